@@ -13,9 +13,11 @@ typedef struct {
 
 // What the nodes of one model share. Starts as all zeros.
 typedef struct {
-    Site site;      // where new nodes are being made; the evaluator keeps it current
-    Random random;  // the evaluator swaps in a stream of its own for each initialiser
-    size_t pending; // live nodes that wait to be computed from other nodes
+    Site site;        // where new nodes are being made; the evaluator keeps it current
+    Random random;    // the evaluator swaps in a stream of its own for each initialiser
+    size_t pending;   // live nodes made since the last flush that wait to be computed
+    double flops;     // grows by the arithmetic of each node that is made
+    bool shapes_only; // refuses to read an origin or to compute a large result
 } Graph;
 
 typedef struct Node {
