@@ -1,0 +1,21 @@
+// access.h: which files a script may touch.
+//
+// `Access access = {0}` allows everything, as for a script that the user runs. Source that came out
+// of a model file is `restricted`: it reads and creates files only at or under the allowed paths,
+// once `..` and symbolic links are followed, and replaces a file only with `force`.
+#pragma once
+
+#include "lang/base/array.h"
+#include "lang/base/error.h"
+
+typedef struct {
+    bool restricted, force;
+    ARRAY(char *) allowed; // resolved
+} Access;
+
+bool access_allow(Access *access, const char *path, Error *err); // the path need not exist
+void access_free(Access *access);
+
+// A refusal names the option that would lift it, and does not tell whether the file exists.
+bool access_check_read(const Access *access, const char *path, Error *err);
+bool access_check_write(const Access *access, const char *path, Error *err);
