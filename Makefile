@@ -1,37 +1,81 @@
-# Builds nnl. Everything that is made goes under build/.
-.DELETE_ON_ERROR:
+# Builds and tests nnl. Everything that is made goes under build/. See docs/testing.md.
 B ?= build
 CFLAGS ?= -O2 -g
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+ifeq ($(MAKELEVEL),0)
+MAKEFLAGS += -j$(shell nproc 2>/dev/null || echo 2)
+endif
+
+# A new library also needs a row in .ci/packages.
 PACKAGES := sqlite3 jansson libxxhash libpcre2-8 libutf8proc sndfile soxr libcurl zlib
-WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
-COMPILE = mkdir -p $(@D) && $(CC) -std=c11 -D_GNU_SOURCE $(WARNINGS) -MMD -MP -I. -I$B $(CFLAGS) \
-          -c $< -o $@
+INCLUDES := -I. -I$B $(shell pkg-config --cflags $(PACKAGES) 2>/dev/null)
 LIBS = $(shell pkg-config --libs $(PACKAGES)) -lm -pthread
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+FLAGS = -std=c11 -D_GNU_SOURCE $(WARNINGS) $(INCLUDES) $(CPPFLAGS)
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+# Each step prints one short line. `make V=1` prints the commands too.
+STEP = $(if $V,,@)echo $@ && mkdir -p $(@D) &&
+COMPILE = $(STEP) $(CC) $(FLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+LINK = $(STEP) $(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
 # Each kernels/simd/*.c is compiled once for every instruction set.
-ISAS := portable $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),avx2 avx512)
+ISAS := portable $(if $(findstring x86_64,$(shell $(CC) -dumpmachine 2>&1)),avx2 avx512)
 ISA_portable := -DISA_PORTABLE
 ISA_avx2 := -DISA_AVX2 -mavx2 -mfma -mf16c
 ISA_avx512 := -DISA_AVX512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c
+
 SIMD := $(wildcard kernels/simd/*.c)
 CLI := $(wildcard interp/cli/*.c)
 SOURCES := $(filter-out $(SIMD) $(CLI),$(wildcard lang/*/*.c kernels/*.c interp/*/*.c))
-GENERATED := $(patsubst %.re,$B/%.c,$(wildcard lang/*/*.re)) $(patsubst %.y,$B/%.c,$(wildcard lang/*/*.y))
-HEADERS := $(patsubst %.y,$B/%.h,$(wildcard lang/*/*.y))
-OBJECTS := $(SOURCES:%.c=$B/%.o) $(GENERATED:.c=.o) $(foreach isa,$(ISAS),$(SIMD:%.c=$B/%-$(isa).o))
+GRAMMARS := $(wildcard lang/*/*.re lang/*/*.y)
+GENERATED := $(patsubst %,$B/%.c,$(basename $(GRAMMARS))) $B/stdlib.c
+HEADERS := $(patsubst %.y,$B/%.h,$(filter %.y,$(GRAMMARS)))
+OBJECTS := $(SOURCES:%.c=$B/%.o) $(GENERATED:.c=.o) \
+           $(foreach isa,$(ISAS),$(SIMD:%.c=$B/%-$(isa).o))
 UNIT := $(patsubst %.c,$B/%,$(wildcard tests/unit/*_test.c))
+UNIT_SUPPORT := $(patsubst %.c,$B/%.o,$(filter-out %_test.c,$(wildcard tests/unit/*.c)))
+BENCH := $(patsubst %.c,$B/%,$(wildcard tests/bench/*.c))
+C_FILES := $(shell find lang kernels interp tests -name '*.[ch]')
 
-$B/nnl: $(CLI:%.c=$B/%.o) $B/libnnl.a ; $(CC) $(CFLAGS) $^ $(LIBS) -o $@
-$B/libnnl.a: $(OBJECTS) ; rm -f $@ && $(AR) qcs $@ $^
-$(UNIT): %: %.o $B/libnnl.a ; $(CC) $(CFLAGS) $^ $(shell pkg-config --libs check) $(LIBS) -o $@
+# Building. A rule that depends on a folder runs again when a file is added there or removed.
 
-$B/%.o: %.c | $(HEADERS) ; $(COMPILE)
-$B/%.o: $B/%.c | $(HEADERS) ; $(COMPILE) -Wno-unused-parameter -Wno-missing-prototypes
-$B/%-portable.o: %.c ; $(COMPILE) $(ISA_portable)
-$B/%-avx2.o: %.c ; $(COMPILE) $(ISA_avx2)
-$B/%-avx512.o: %.c ; $(COMPILE) $(ISA_avx512)
-$B/%.c: %.re ; mkdir -p $(@D) && re2c -W -Werror --input-encoding utf8 --no-generation-date $< -o $@
-$B/%.c $B/%.h: %.y ; mkdir -p $(@D) && lemon -d$(@D) $< && touch $B/$*.h
+$B/nnl: $(CLI:%.c=$B/%.o) $B/libnnl.a ; $(LINK)
+$B/libnnl.a: $(OBJECTS) $(sort $(dir $(SOURCES) $(SIMD)))
+	$(STEP) rm -f $@ && $(AR) qcs $@ $(OBJECTS)
+$(UNIT): %: %.o $(UNIT_SUPPORT) $B/libnnl.a ; $(LINK) $(shell pkg-config --libs check)
+$(BENCH): %: %.o $B/libnnl.a ; $(LINK)
 
-.SECONDARY:
+$B/%.o: %.c | $(HEADERS) have-packages ; $(COMPILE)
+$B/%.o: $B/%.c | $(HEADERS) have-packages
+	$(COMPILE) -Wno-unused-parameter -Wno-missing-prototypes
+$B/%-portable.o: %.c | have-packages ; $(COMPILE) $(ISA_portable)
+$B/%-avx2.o: %.c | have-packages ; $(COMPILE) $(ISA_avx2)
+$B/%-avx512.o: %.c | have-packages ; $(COMPILE) $(ISA_avx512)
+
+$B/%.c: %.re | have-packages
+	$(STEP) re2c -W -Werror --input-encoding utf8 --no-generation-date $< -o $@
+$B/%.c $B/%.h: %.y | have-packages ; $(STEP) lemon -d$(@D) $< && touch $B/$*.h
+$B/stdlib.c: .ci/embed-stdlib $(shell find stdlib -type d -o -name '*.nnl' 2>/dev/null)
+	$(STEP) .ci/embed-stdlib >$@
+
+have-packages: ; @.ci/packages check build
+clean: ; rm -rf $B
+
+# Testing. These install what they lack first, and then build in a make that can see it.
+# `make test T=PATH` runs the tests at or under PATH.
+
+test:
+	@.ci/packages install build test
+	@$(MAKE) $B/nnl $(UNIT)
+	@B=$B tests/run $T
+
+test-sanitize: ; @$(MAKE) B=$B/sanitize CFLAGS='$(SANITIZE)' test
+
+format: ; clang-format -i $(C_FILES)
+
+.PHONY: have-packages clean test test-sanitize format
+.DELETE_ON_ERROR:
+.SECONDARY: $(GENERATED) $(HEADERS)
+include $(wildcard tests/*/*.mk)
 -include $(shell find $B -name '*.d' 2>/dev/null)
