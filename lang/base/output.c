@@ -1,0 +1,172 @@
+// output.c: temporary files, and their renaming into place.
+#include "lang/base/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct Output {
+    char *path; // as the caller spelt it
+    char *target, *folder, *temporary;
+    FILE *file;
+    bool replace;
+    _Atomic(char *) *slot; // in `unfinished`, or NULL
+};
+
+// Global, as a signal handler has no other way to find them. Whoever takes a name out of its slot
+// owns it. An output that finds no free slot still works, but a signal leaves its file behind.
+enum { SLOT_COUNT = 256 };
+static _Atomic(char *) unfinished[SLOT_COUNT];
+
+static void enlist(Output *out) {
+    for (int i = 0; i < SLOT_COUNT && !out->slot; i++) {
+        char *vacant = NULL;
+        if (atomic_compare_exchange_strong(&unfinished[i], &vacant, out->temporary))
+            out->slot = &unfinished[i];
+    }
+}
+
+void output_remove_unfinished(void) {
+    for (int i = 0; i < SLOT_COUNT; i++) {
+        char *name = atomic_exchange(&unfinished[i], NULL);
+        if (name) unlink(name);
+    }
+}
+
+static void output_free(Output *out) {
+    char *name = out->temporary;
+    if (!out->slot || atomic_compare_exchange_strong(out->slot, &name, NULL)) free(out->temporary);
+    free(out->path);
+    free(out->target);
+    free(out->folder);
+    free(out);
+}
+
+void output_abandon(Output *out) {
+    if (!out) return;
+    if (out->file) (void)fclose(out->file);
+    if (out->temporary) unlink(out->temporary);
+    output_free(out);
+}
+
+static bool cannot_write(const Output *out, Error *err) {
+    return fail_errno(err, "cannot write %s", out->path);
+}
+
+static bool already_exists(const Output *out, Error *err) {
+    return fail(err, "%s already exists; --force replaces it", out->path);
+}
+
+// These may lead to a regular file, but one that the shell opened and that must keep its place.
+static bool names_descriptor(const char *path) {
+    return starts_with(path, "/dev/std") || starts_with(path, "/dev/fd/") ||
+           starts_with(path, "/proc/self/fd/");
+}
+
+static bool open_directly(Output *out, Error *err) {
+    out->target = strdup(out->path);
+    if (!out->target) return fail_memory(err);
+    out->file = fopen(out->path, "abe");
+    return out->file || cannot_write(out, err);
+}
+
+static bool open_temporary(Output *out, bool exists, Error *err) {
+    out->target = exists ? realpath(out->path, NULL) : strdup(out->path);
+    if (!out->target) return cannot_write(out, err);
+    const char *slash = strrchr(out->target, '/');
+    out->folder = slash ? strndup(out->target, (size_t)(slash + 1 - out->target)) : strdup("./");
+    if (!out->folder) return fail_memory(err);
+
+    for (unsigned attempt = 0;; attempt++) {
+        char *name = format_string("%s.nnl-%ld-%u.tmp", out->folder, (long)getpid(), attempt);
+        if (!name) return fail_memory(err);
+        out->file = fopen(name, "wbxe");
+        if (out->file) {
+            out->temporary = name;
+            enlist(out);
+            return true;
+        }
+        bool taken = errno == EEXIST;
+        if (!taken) cannot_write(out, err);
+        free(name);
+        if (!taken) return false;
+    }
+}
+
+static bool open_file(Output *out, Error *err) {
+    struct stat old;
+    if (stat(out->path, &old) != 0) {
+        if (errno != ENOENT || !*out->path) return cannot_write(out, err);
+        return open_temporary(out, false, err);
+    }
+    if (S_ISDIR(old.st_mode)) return fail(err, "cannot write %s: it is a directory", out->path);
+    if (!S_ISREG(old.st_mode) || names_descriptor(out->path)) return open_directly(out, err);
+    if (!out->replace) return already_exists(out, err);
+    if (access(out->path, W_OK) != 0) return cannot_write(out, err);
+    if (!open_temporary(out, true, err)) return false;
+    (void)fchmod(fileno(out->file), old.st_mode & 0777); // some file systems have no modes
+    return true;
+}
+
+Output *output_open(const char *path, bool replace, Error *err) {
+    Output *out = calloc(1, sizeof *out);
+    if (!out) {
+        fail_memory(err);
+        return NULL;
+    }
+    out->replace = replace;
+    out->path = strdup(path);
+    if (out->path ? open_file(out, err) : fail_memory(err)) return out;
+    output_abandon(out);
+    return NULL;
+}
+
+bool output_write(Output *out, const void *bytes, size_t count, Error *err) {
+    return count == 0 || fwrite(bytes, 1, count, out->file) == count || cannot_write(out, err);
+}
+
+const char *output_temporary(const Output *out) { return out->temporary; }
+const char *output_target(const Output *out) { return out->target; }
+
+static bool close_file(Output *out, Error *err) {
+    if (fflush(out->file) != 0 || (out->temporary && fsync(fileno(out->file)) != 0))
+        return cannot_write(out, err);
+    int status = fclose(out->file);
+    out->file = NULL;
+    return status == 0 || cannot_write(out, err);
+}
+
+static bool take_name(const Output *out, Error *err) {
+    if (!out->replace) {
+        // Unlike a rename, a link fails when the name is taken. Not every file system has links.
+        if (link(out->temporary, out->target) == 0) {
+            unlink(out->temporary);
+            return true;
+        }
+        if (errno == EEXIST || access(out->target, F_OK) == 0) return already_exists(out, err);
+    }
+    return rename(out->temporary, out->target) == 0 || cannot_write(out, err);
+}
+
+// Makes the new name last. The file is in place either way, so a failure is not reported.
+static void sync_folder(const char *folder) {
+    int descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (descriptor < 0) return;
+    (void)fsync(descriptor);
+    close(descriptor);
+}
+
+bool output_commit(Output *out, Error *err) {
+    if (!close_file(out, err) || (out->temporary && !take_name(out, err))) {
+        output_abandon(out);
+        return false;
+    }
+    if (out->temporary) sync_folder(out->folder);
+    output_free(out);
+    return true;
+}

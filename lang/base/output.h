@@ -1,0 +1,32 @@
+// output.h: a file that appears whole or not at all.
+//
+//     Output *out = output_open(path, true, err);
+//     if (!out) return false;
+//     if (output_write(out, bytes, count, err)) return output_commit(out, err);
+//     output_abandon(out);
+//     return false;
+//
+// The bytes go to a temporary file beside the target, which takes the target's name on commit.
+// A symbolic link is followed. A device, a pipe or /dev/stdout is written directly instead.
+// Every error names the path.
+#pragma once
+
+#include "lang/base/error.h"
+
+typedef struct Output Output;
+
+// Without `replace`, a file that exists is refused, both here and on commit.
+Output *output_open(const char *path, bool replace, Error *err);
+
+bool output_write(Output *out, const void *bytes, size_t count, Error *err); // buffered
+
+// For a library that opens files itself: the temporary file, or NULL for a direct output.
+const char *output_temporary(const Output *out);
+const char *output_target(const Output *out); // the name that it will take, with links resolved
+
+// Each of these frees the output. A commit syncs to disk, and abandons the output if it fails.
+bool output_commit(Output *out, Error *err);
+void output_abandon(Output *out); // accepts NULL
+
+// Removes every unfinished temporary file. Async-signal-safe, for a handler that ends the process.
+void output_remove_unfinished(void);
