@@ -62,20 +62,36 @@ $B/stdlib.c: .ci/embed-stdlib $(shell find stdlib -type d -o -name '*.nnl' 2>/de
 have-packages: ; @.ci/packages check build
 clean: ; rm -rf $B
 
-# Testing. These install what they lack first, and then build in a make that can see it.
-# `make test T=PATH` runs the tests at or under PATH.
+# These install the packages that they lack, and then build in a new make, which can see them.
+# T=PATH picks tests, and T=NAME picks benchmarks.
+
+prepare = .ci/packages install build $1 && $(MAKE) $B/nnl $2
+export B
 
 test:
-	@.ci/packages install build test
-	@$(MAKE) $B/nnl $(UNIT)
-	@B=$B tests/run $T
+	@+$(call prepare,test,$(UNIT))
+	@tests/run $T
 
 test-sanitize: ; @$(MAKE) B=$B/sanitize CFLAGS='$(SANITIZE)' test
 
-format: ; clang-format -i $(C_FILES)
+test-reference:
+	@+$(call prepare,speech reference)
+	@.ci/with-python peers pytest $(or $T,tests/reference)
 
-.PHONY: have-packages clean test test-sanitize format
+bench:
+	@+$(call prepare,speech reference bench,$(BENCH))
+	@PYTHONPATH=tests/reference .ci/with-python peers python tests/bench/bench.py $T
+
+demo:
+	@+$(call prepare,demo)
+	@.ci/demo digits
+
+demo-whisper:
+	@+$(call prepare,speech)
+	@.ci/demo whisper
+
+.PHONY: have-packages clean test test-sanitize test-reference bench demo demo-whisper
 .DELETE_ON_ERROR:
 .SECONDARY: $(GENERATED) $(HEADERS)
-include $(wildcard tests/*/*.mk)
+include .ci/lint.mk $(wildcard tests/*/*.mk)
 -include $(shell find $B -name '*.d' 2>/dev/null)

@@ -1,0 +1,33 @@
+# `make lint` and `make format`. Each lint-* target is one check, and also runs alone.
+
+SHELL_SCRIPTS := $(shell grep -lsE '^\#!.*sh$$' .ci/* tests/run*) $(wildcard tests/cli/*.sh)
+NNL_FILES := $(shell find stdlib examples -name '*.nnl' 2>/dev/null)
+TIDIED := $(patsubst %.c,$B/%.tidy,$(filter-out $(SIMD),$(filter %.c,$(C_FILES)))) \
+          $(SIMD:%.c=$B/%-$(lastword $(ISAS)).tidy)
+LINTS := lint-format lint-includes lint-shell lint-python lint-compile lint-nnl lint-tidy
+RUFF := .ci/with-python lint ruff
+
+lint:
+	@.ci/packages install build test lint
+	@$(MAKE) --keep-going B=$B/lint CFLAGS='$(CFLAGS) -Werror' $(LINTS)
+	@echo "lint found nothing"
+
+lint-format: ; @clang-format --dry-run -Werror $(C_FILES)
+lint-includes: ; @.ci/check-includes $(filter-out tests/%,$(C_FILES)) $(GRAMMARS)
+lint-shell: ; @shellcheck $(SHELL_SCRIPTS)
+lint-python: ; @$(RUFF) check -q tests && $(RUFF) format -q --diff tests
+lint-compile: $B/nnl $(UNIT) $(BENCH)
+lint-nnl: $B/nnl ; @printf '%s\n' $(NNL_FILES) | xargs -n 1 $B/nnl check >/dev/null
+lint-tidy: $(TIDIED)
+
+# A file is tidied again when its object is, since the object knows its headers.
+TIDY = $(STEP) clang-tidy --quiet $< -- $(FLAGS) -fno-caret-diagnostics
+$B/%.tidy: %.c $B/%.o .clang-tidy ; $(TIDY) && touch $@
+$B/%-$(lastword $(ISAS)).tidy: %.c $B/%-$(lastword $(ISAS)).o .clang-tidy
+	$(TIDY) $(ISA_$(lastword $(ISAS))) && touch $@
+
+format:
+	@clang-format -i $(C_FILES)
+	@$(RUFF) check -q --select I --fix tests && $(RUFF) format -q tests
+
+.PHONY: lint $(LINTS) format
