@@ -97,7 +97,7 @@ typedef struct {
 typedef struct Ast Ast;
 struct Ast {
     AstKind kind;
-    int depth; // of the tree below; the parser bounds it, so walks may recurse
+    int depth; // of the tree below; bounded, so walks may recurse, but must loop on `else if`
     Span span;
     Ast *next;
     union {
