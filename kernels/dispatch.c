@@ -1,0 +1,35 @@
+// dispatch.c: which kernel sets this CPU can run. Compiled for the plainest CPU of its family.
+#include <string.h>
+
+#include "kernels/kernels.h"
+
+extern const Kernels kernels_portable;
+
+#ifdef __x86_64__
+extern const Kernels kernels_avx2, kernels_avx512;
+
+// Every CPU with these two has F16C as well, which not every compiler can ask about.
+static bool has_avx2(void) {
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+}
+
+static bool has_avx512(void) {
+    return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+}
+#endif
+
+const Kernels *kernels_at(size_t index) {
+#ifdef __x86_64__
+    if (has_avx512() && index-- == 0) return &kernels_avx512;
+    if (has_avx2() && index-- == 0) return &kernels_avx2;
+#endif
+    return index == 0 ? &kernels_portable : NULL;
+}
+
+const Kernels *kernels_find(const char *name) {
+    for (size_t i = 0;; i++) {
+        const Kernels *kernels = kernels_at(i);
+        if (!kernels || !name || !*name || strcmp(kernels->name, name) == 0) return kernels;
+    }
+}

@@ -1,0 +1,203 @@
+// pool.c: the thread pool.
+//
+// A loop is published by one store to `unclaimed`, and a task is claimed by one decrement of it. A
+// thread reads the loop's description only after a claim has succeeded, and the loop cannot end
+// before that task does. So a worker that comes late needs no handshake: it finds either nothing or
+// a task of the next loop. The mutex is only for going to sleep and waking up.
+#include "kernels/pool.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "kernels/memory.h"
+#include "kernels/sizes.h"
+
+enum {
+    TASK_COST = 8192,        // the least work that is worth handing over, about two microseconds
+    TASKS_PER_THREAD = 32,   // enough that threads of unequal speed finish together
+    WORKER_SPIN_NS = 500000, // outlasts the gaps between the operations of a graph
+    CALLER_SPIN_NS = 200000, // after that, the core may be of more use to the worker we wait for
+    SPINS_PER_CHECK = 128,
+};
+
+typedef struct {
+    PoolTask *task;
+    void *context;
+    size_t count, tasks;
+} Loop;
+
+typedef struct {
+    Pool *pool;
+    pthread_t thread;
+    int index;
+} Worker;
+
+struct Pool {
+    _Alignas(CACHE_LINE) atomic_long unclaimed; // zero or less when there is nothing to claim
+    Loop loop;
+    atomic_bool closing;
+    _Alignas(CACHE_LINE) atomic_long unfinished;
+    atomic_bool caller_sleeps;
+    _Alignas(CACHE_LINE) atomic_int sleepers;
+    int threads;
+    char *scratch;
+    size_t scratch_bytes; // for each thread
+    pthread_mutex_t mutex;
+    pthread_cond_t published, finished;
+    Worker workers[]; // threads - 1
+};
+
+static int64_t nanoseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+// Spins for a few microseconds at most, and says whether `ready` came true.
+static bool spin(Pool *pool, bool ready(Pool *)) {
+    for (int i = 0; i < SPINS_PER_CHECK; i++) {
+        if (ready(pool)) return true;
+#if defined(__x86_64__)
+        __builtin_ia32_pause();
+#elif defined(__aarch64__)
+        __asm__ volatile("yield");
+#endif
+    }
+    return false;
+}
+
+static bool has_news(Pool *pool) { return pool->unclaimed > 0 || pool->closing; }
+static bool is_finished(Pool *pool) { return pool->unfinished == 0; }
+
+static void wake(Pool *pool, pthread_cond_t *condition) {
+    // Whoever has announced that it will sleep holds the mutex until it does.
+    pthread_mutex_lock(&pool->mutex);
+    pthread_mutex_unlock(&pool->mutex);
+    pthread_cond_broadcast(condition);
+}
+
+// Runs tasks until none is left to claim.
+static void work(Pool *pool, int thread) {
+    long done = 0;
+    for (long left; (left = atomic_fetch_sub(&pool->unclaimed, 1)) > 0; done++) {
+        const Loop *loop = &pool->loop;
+        size_t index = loop->tasks - (size_t)left;
+        size_t share = loop->count / loop->tasks, longer = loop->count % loop->tasks;
+        size_t begin = index * share + smaller(index, longer);
+        loop->task(loop->context, begin, begin + share + (index < longer), thread);
+    }
+    if (done && atomic_fetch_sub(&pool->unfinished, done) == done && pool->caller_sleeps)
+        wake(pool, &pool->finished);
+}
+
+static void await_news(Pool *pool) {
+    for (int64_t start = nanoseconds(); nanoseconds() - start < WORKER_SPIN_NS;) {
+        if (spin(pool, has_news)) return;
+        sched_yield(); // an idle worker must not keep a core from a thread with work to do
+    }
+    pthread_mutex_lock(&pool->mutex);
+    pool->sleepers++;
+    // Even if the loop that wakes us is over by then, go back to spinning: more are likely to come.
+    if (!has_news(pool)) pthread_cond_wait(&pool->published, &pool->mutex);
+    pool->sleepers--;
+    pthread_mutex_unlock(&pool->mutex);
+}
+
+// The caller does not yield: beside a busy process, that would cost it a whole time slice.
+static void await_finish(Pool *pool) {
+    if (spin(pool, is_finished)) return;
+    for (int64_t start = nanoseconds(); nanoseconds() - start < CALLER_SPIN_NS;)
+        if (spin(pool, is_finished)) return;
+    pthread_mutex_lock(&pool->mutex);
+    pool->caller_sleeps = true;
+    while (!is_finished(pool)) pthread_cond_wait(&pool->finished, &pool->mutex);
+    pool->caller_sleeps = false;
+    pthread_mutex_unlock(&pool->mutex);
+}
+
+static void *worker_main(void *argument) {
+    const Worker *worker = argument;
+    while (!worker->pool->closing) {
+        await_news(worker->pool);
+        work(worker->pool, worker->index);
+    }
+    return NULL;
+}
+
+// Workers block the signals that come from outside, which then reach the program's own threads.
+static void start_workers(Pool *pool, int threads) {
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGSEGV);
+    sigdelset(&blocked, SIGBUS);
+    pthread_sigmask(SIG_BLOCK, &blocked, &before);
+    for (; pool->threads < threads; pool->threads++) {
+        Worker *worker = &pool->workers[pool->threads - 1];
+        *worker = (Worker){.pool = pool, .index = pool->threads};
+        if (pthread_create(&worker->thread, NULL, worker_main, worker)) break;
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+Pool *pool_create(int threads) {
+    if (threads <= 0) threads = pool_default_threads();
+    if (threads > POOL_MAX_THREADS) threads = POOL_MAX_THREADS;
+    Pool *pool = lines_alloc(1, sizeof(Pool) + (size_t)threads * sizeof(Worker));
+    if (!pool) return NULL;
+    *pool = (Pool){.threads = 1,
+                   .mutex = PTHREAD_MUTEX_INITIALIZER,
+                   .published = PTHREAD_COND_INITIALIZER,
+                   .finished = PTHREAD_COND_INITIALIZER};
+    start_workers(pool, threads);
+    return pool;
+}
+
+void pool_free(Pool *pool) {
+    if (!pool) return;
+    pool->closing = true;
+    wake(pool, &pool->published);
+    for (int i = 0; i < pool->threads - 1; i++) pthread_join(pool->workers[i].thread, NULL);
+    pthread_cond_destroy(&pool->published);
+    pthread_cond_destroy(&pool->finished);
+    pthread_mutex_destroy(&pool->mutex);
+    free(pool->scratch);
+    free(pool);
+}
+
+int pool_threads(const Pool *pool) { return pool->threads; }
+
+void pool_for(Pool *pool, size_t count, size_t cost, PoolTask *task, void *context) {
+    if (count == 0) return;
+    size_t tasks = smaller(count, capped_product(count, cost) / TASK_COST);
+    if (tasks < 2 || pool->threads == 1) {
+        task(context, 0, count, 0);
+        return;
+    }
+    tasks = smaller(tasks, (size_t)pool->threads * TASKS_PER_THREAD);
+    pool->loop = (Loop){task, context, count, tasks};
+    atomic_store_explicit(&pool->unfinished, (long)tasks, memory_order_relaxed);
+    pool->unclaimed = (long)tasks;
+    if (pool->sleepers > 0) wake(pool, &pool->published);
+    work(pool, 0);
+    await_finish(pool);
+}
+
+bool pool_reserve(Pool *pool, size_t bytes) {
+    if (pool->scratch && bytes <= pool->scratch_bytes) return true;
+    if (bytes > PTRDIFF_MAX) return false;
+    bytes = round_up(bytes, CACHE_LINE);
+    char *scratch = lines_alloc((size_t)pool->threads, bytes);
+    if (!scratch) return false;
+    free(pool->scratch);
+    pool->scratch = scratch;
+    pool->scratch_bytes = bytes;
+    return true;
+}
+
+void *pool_scratch(const Pool *pool, int thread) {
+    return pool->scratch + (size_t)thread * pool->scratch_bytes;
+}

@@ -1,0 +1,122 @@
+// rows.c: sums, extremes and the passes of softmax and the norms, over one row.
+//
+// A sum runs in float only for a short stretch, and the stretches are added in double.
+#include "kernels/simd/set.h"
+#include "kernels/simd/vec_math.h"
+
+enum {
+    CHAINS = 4, // independent sums, to hide the latency of an addition
+    STEP = CHAINS * LANES,
+    STRETCH = 16 * STEP,
+    COLUMN_STRETCH = 16, // rows
+};
+
+// The sum of x - center, or of its squares.
+INLINE double sum_of(size_t n, const float *x, float center, bool squares) {
+    double total = 0;
+    for (size_t i = 0; i < n;) {
+        Vec sums[CHAINS] = {0};
+        size_t end = smaller(n, i + STRETCH);
+        for (; i + STEP <= end; i += STEP) {
+            UNROLL for (size_t j = 0; j < CHAINS; j++) {
+                Vec term = vec_load(x + i + j * LANES) - center;
+                sums[j] = squares ? vec_fma(term, term, sums[j]) : sums[j] + term;
+            }
+        }
+        for (; i < end; i += LANES) {
+            Vec term = vec_first(end - i, vec_load_upto(x + i, end - i) - center, 0);
+            sums[0] += squares ? term * term : term;
+        }
+        total += vec_sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
+    }
+    return total;
+}
+
+static double sum(size_t n, const float *x) { return sum_of(n, x, 0, false); }
+
+// The largest of sign * x, times sign, which is 1 or -1.
+INLINE float extreme(size_t n, const float *x, float sign) {
+    Vec best[CHAINS];
+    Mask nan = {0};
+    size_t i = 0;
+    UNROLL for (size_t j = 0; j < CHAINS; j++) best[j] = vec_splat(-INFINITY);
+    for (; i + STEP <= n; i += STEP) {
+        UNROLL for (size_t j = 0; j < CHAINS; j++) {
+            Vec next = vec_load(x + i + j * LANES) * sign;
+            nan |= vec_is_nan(next);
+            best[j] = vec_max(next, best[j]);
+        }
+    }
+    Vec all = vec_max(vec_max(best[0], best[1]), vec_max(best[2], best[3]));
+    for (; i < n; i += LANES) {
+        Vec next = vec_first(n - i, vec_load_upto(x + i, n - i) * sign, -INFINITY);
+        nan |= vec_is_nan(next);
+        all = vec_max(next, all);
+    }
+    float result = all[0];
+    UNROLL for (int lane = 1; lane < LANES; lane++) result =
+        all[lane] > result ? all[lane] : result;
+    return vec_any(nan) ? NAN : result * sign;
+}
+
+static float max(size_t n, const float *x) { return extreme(n, x, 1); }
+static float min(size_t n, const float *x) { return extreme(n, x, -1); }
+
+static size_t find(size_t n, const float *x, float value) {
+    size_t i = 0;
+    for (; i + LANES <= n; i += LANES)
+        if (vec_any((vec_load(x + i) == value) | vec_is_nan(vec_load(x + i)))) break;
+    while (i < n && x[i] != value && !isnan(x[i])) i++;
+    return i;
+}
+
+static double exp_sum(size_t n, float *y, const float *x, float shift) {
+    double total = 0;
+    for (size_t i = 0; i < n;) {
+        Vec sums = vec_splat(0);
+        for (size_t end = smaller(n, i + STRETCH / CHAINS); i < end; i += LANES) {
+            Vec shifted = vec_first(n - i, vec_load_upto(x + i, n - i) - shift, -INFINITY);
+            Vec term = vec_exp_negative(shifted);
+            if (y) vec_store_upto(y + i, n - i, term);
+            sums += term;
+        }
+        total += vec_sum(sums);
+    }
+    return total;
+}
+
+static void normalize(size_t n, float *y, const float *x, float mean, const float *gain,
+                      const float *bias, float epsilon) {
+    float scale = 1 / sqrtf((float)(sum_of(n, x, mean, true) / (double)n) + epsilon);
+    for (size_t i = 0; i < n; i += LANES) {
+        Vec result = (vec_load_upto(x + i, n - i) - mean) * scale;
+        if (gain) result *= vec_load_upto(gain + i, n - i);
+        if (bias) result += vec_load_upto(bias + i, n - i);
+        vec_store_upto(y + i, n - i, result);
+    }
+}
+
+static void sum_columns(size_t n, size_t width, float *y, const float *x, size_t x_row) {
+    Doubles totals[REDUCE_MAX_WIDTH / LANES];
+    memset(totals, 0, divide_up(width, LANES) * sizeof *totals);
+    for (size_t first = 0; first < n; first += COLUMN_STRETCH) {
+        for (size_t j = 0; j < width; j += LANES) {
+            Vec sums = vec_splat(0);
+            for (size_t i = first; i < smaller(n, first + COLUMN_STRETCH); i++)
+                sums += vec_load_upto(x + i * x_row + j, width - j);
+            totals[j / LANES] += __builtin_convertvector(sums, Doubles);
+        }
+    }
+    for (size_t j = 0; j < width; j += LANES)
+        vec_store_upto(y + j, width - j, __builtin_convertvector(totals[j / LANES], Vec));
+}
+
+const RowLeaves EXPORTED(rows) = {
+    .sum = sum,
+    .max = max,
+    .min = min,
+    .find = find,
+    .exp_sum = exp_sum,
+    .normalize = normalize,
+    .sum_columns = sum_columns,
+};

@@ -1,0 +1,15 @@
+// set.h: the tables of one kernel set. Each is defined by the file of the same name.
+#ifndef KERNELS_SIMD_SET_H
+#define KERNELS_SIMD_SET_H
+
+#include "kernels/leaves.h"
+#include "kernels/simd/vec.h"
+
+extern const Elementwise EXPORTED(elementwise);
+extern const MatmulLeaves EXPORTED(matmul);
+extern const AttentionLeaves EXPORTED(attention);
+extern const RowLeaves EXPORTED(rows);
+extern const WindowLeaves EXPORTED(window);
+extern const FftLeaves EXPORTED(fft);
+
+#endif
