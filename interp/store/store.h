@@ -17,7 +17,7 @@ enum { STORE_NEWEST = 0 };
 
 typedef struct Store Store;
 
-// Told during a save how many bytes of tensors and assets are done.
+// Told during a save how many bytes of tensors, assets and sources are done.
 typedef struct {
     void (*report)(void *context, uint64_t done, uint64_t total);
     void *context;

@@ -1,0 +1,85 @@
+// database.h: a guarded SQLite connection whose failures become errors that name the file.
+//
+//     Query query = query_start(db, "SELECT path FROM t WHERE id = ?", (Cell[]){cell_integer(7)},
+//     err); while (query_next(&query)) puts(query_text(&query, 0, arena)); return
+//     query_end(&query);
+//
+// The file may be anybody's, so its views and triggers are off and every column read is checked.
+#pragma once
+
+#include <sqlite3.h>
+
+#include "lang/base/arena.h"
+#include "lang/base/error.h"
+#include "lang/base/table.h"
+
+typedef struct {
+    sqlite3 *sqlite;
+    const char *name; // as errors show it; borrowed
+    bool writable;
+    Table statements; // prepared, by their SQL
+} Database;
+
+typedef enum {
+    DATABASE_READ,
+    DATABASE_READ_IMMUTABLE, // takes no lock and makes no file: for one that nobody can write
+    DATABASE_WRITE,
+} DatabaseMode;
+
+// Opens a file that exists, without reading it. `path` is absolute, and never taken for a URI.
+bool database_open(Database *db, const char *path, const char *name, DatabaseMode mode, Error *err);
+bool database_configure(Database *db, Error *err); // before any SQL; reads the file
+void database_close(Database *db);                 // accepts one that is zeroed or closed
+
+// These record an error and return false.
+bool database_fail(const Database *db, Error *err); // SQLite's latest
+bool database_damaged(const Database *db, Error *err, const char *format, ...) PRINTF_LIKE(3, 4);
+
+// A value to bind. It borrows its bytes.
+typedef struct {
+    int type; // SQLITE_NULL, SQLITE_INTEGER and so on
+    int64_t integer;
+    double real;
+    const void *bytes;
+    size_t size;
+} Cell;
+
+Cell cell_null(void);
+Cell cell_integer(int64_t integer);
+Cell cell_real(double real);      // NULL for NaN
+Cell cell_text(const char *text); // NULL for NULL
+Cell cell_blob(const void *bytes, size_t size);
+
+// In what follows `cells` has one for each parameter, and the SQL outlives the connection.
+bool database_run(Database *db, const char *sql, const Cell *cells, Error *err);
+bool database_script(Database *db, const char *sql, Error *err); // several statements, of any life
+void database_rollback(Database *db);                            // if a transaction is open
+
+// The first column of the first row, or 0 if there is no row or it is NULL.
+bool database_integer(Database *db, const char *sql, const Cell *cells, int64_t *result,
+                      Error *err);
+
+// After its first failure a query gives no more rows and keeps that error, so check once, at the
+// end.
+typedef struct {
+    Database *db;
+    sqlite3_stmt *statement;
+    Error *err;
+    bool failed;
+} Query;
+
+Query query_start(Database *db, const char *sql, const Cell *cells, Error *err);
+bool query_next(Query *query);
+bool query_end(Query *query);
+
+// A column that holds anything else fails the query, and reads as 0 or "".
+int query_type(const Query *query, int column);
+int64_t query_integer(Query *query, int column);
+bool query_flag(Query *query, int column);
+const char *query_word(Query *query, int column);               // valid until the next row
+const char *query_text(Query *query, int column, Arena *arena); // a copy
+const char *query_text_or_null(Query *query, int column, Arena *arena);
+
+// These fail the query: for a column's value, or for want of memory unless `allocated`.
+void query_reject(Query *query, int column);
+bool query_allocated(Query *query, bool allocated); // returns `allocated`

@@ -1,0 +1,241 @@
+// file.c: opening and closing a model file, and turning its reader into its writer.
+//
+// At rest the file has a rollback journal, so that reading it makes no other file. A writer puts it
+// in WAL mode, so that readers can go on meanwhile, and puts it back when it closes.
+#include "interp/store/file.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "interp/store/schema.h"
+
+// ---- The header ----
+
+enum { HEADER_BYTES = 100 };
+
+// What SQLite's header says, which is enough to refuse a file before SQLite acts on it.
+typedef struct {
+    bool is_database, in_wal_mode;
+    uint32_t application_id, version;
+    int64_t expected_bytes; // 0 if the header does not know
+} Header;
+
+static uint32_t big_endian(const unsigned char *bytes, int count) {
+    uint32_t value = 0;
+    for (int i = 0; i < count; i++) value = value << 8 | bytes[i];
+    return value;
+}
+
+static Header parse_header(const unsigned char *bytes) {
+    int64_t page_bytes = big_endian(bytes + 16, 2);
+    if (page_bytes == 1) page_bytes = 65536;
+    bool knows_pages = memcmp(bytes + 24, bytes + 92, 4) == 0;
+    return (Header){
+        .is_database = memcmp(bytes, "SQLite format 3", 16) == 0,
+        .in_wal_mode = bytes[19] == 2,
+        .version = big_endian(bytes + 60, 4),
+        .application_id = big_endian(bytes + 68, 4),
+        .expected_bytes = knows_pages ? page_bytes * big_endian(bytes + 28, 4) : 0,
+    };
+}
+
+// Reads through SQLite's own descriptor, which it closes only when that drops nobody's lock.
+static bool read_header(const char *path, const char *name, Header *header, Error *err) {
+    Database db;
+    if (!database_open(&db, path, name, DATABASE_READ, err)) return false;
+    unsigned char bytes[HEADER_BYTES] = {0};
+    sqlite3_file *file = NULL;
+    int status = sqlite3_file_control(db.sqlite, "main", SQLITE_FCNTL_FILE_POINTER, &file);
+    if (status == SQLITE_OK) status = file->pMethods->xRead(file, bytes, sizeof bytes, 0);
+    database_close(&db);
+    *header = parse_header(bytes);
+    if (status == SQLITE_OK || status == SQLITE_IOERR_SHORT_READ) return true;
+    return fail(err, "cannot read %s: %s", name, sqlite3_errstr(status));
+}
+
+bool store_recognizes(const char *path) {
+    struct stat info;
+    char resolved[PATH_MAX];
+    Header header;
+    Error ignored;
+    return stat(path, &info) == 0 && S_ISREG(info.st_mode) && realpath(path, resolved) &&
+           read_header(resolved, path, &header, &ignored) && header.is_database;
+}
+
+// ---- The files beside it ----
+
+// The size of the file named by `path` and `suffix` together, or -1 if there is none.
+static int64_t size_of(const char *path, const char *suffix) {
+    char name[PATH_MAX + 16];
+    snprintf(name, sizeof name, "%s%s", path, suffix);
+    struct stat info;
+    return stat(name, &info) == 0 ? info.st_size : -1;
+}
+
+bool remove_companions(const char *path, Error *err) {
+    static const char *const suffixes[] = {"-wal", "-shm", "-journal"};
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        char name[PATH_MAX + 16];
+        snprintf(name, sizeof name, "%s%s", path, suffixes[i]);
+        if (unlink(name) != 0 && errno != ENOENT) return fail_errno(err, "cannot remove %s", name);
+    }
+    return true;
+}
+
+// Whether we may write both the file at an absolute path and its folder.
+static bool is_writable(const char *path) {
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%.*s", (int)(strrchr(path, '/') + 1 - path), path);
+    return access(path, W_OK) == 0 && access(folder, W_OK) == 0;
+}
+
+// ---- Opening ----
+
+static bool check_version(const Store *store, int64_t version, Error *err) {
+    if (version > STORE_FORMAT_VERSION)
+        return fail(err,
+                    "%s has format version %lld, newer than the version %d that this nnl reads",
+                    store->name, (long long)version, STORE_FORMAT_VERSION);
+    return version >= 1 || fail(err, "%s is damaged: it has no format version", store->name);
+}
+
+static bool check_header(const Store *store, const Header *header, Error *err) {
+    if (!header->is_database) return fail(err, "%s is not a model file", store->name);
+    // With a journal beside it, a short file may be in the middle of a write.
+    bool at_rest = size_of(store->path, "-wal") <= 0 && size_of(store->path, "-journal") <= 0;
+    int64_t size = size_of(store->path, "");
+    if (size < HEADER_BYTES) return fail(err, "%s is cut short, within its header", store->name);
+    if (header->application_id != APPLICATION_ID)
+        return fail(err, "%s is an SQLite database, but not a model file", store->name);
+    if (!check_version(store, header->version, err)) return false;
+    if (at_rest && size < header->expected_bytes)
+        return fail(err, "%s is cut short: it has %lld of its %lld bytes", store->name,
+                    (long long)size, (long long)header->expected_bytes);
+    return true;
+}
+
+// Opens the file to write and reads from it. That has SQLite undo a transaction that a crash cut
+// short, and remove the WAL's files if nobody else has them open. A reader can do neither.
+static void tidy(const Store *store) {
+    Database db;
+    Error ignored;
+    if (!is_writable(store->path)) return;
+    if (!database_open(&db, store->path, store->name, DATABASE_WRITE, &ignored)) return;
+    database_script(&db, "PRAGMA user_version", &ignored);
+    database_close(&db);
+}
+
+static bool resolve(Store *store, Error *err) {
+    struct stat info;
+    if (stat(store->name, &info) != 0) return fail_errno(err, "cannot open %s", store->name);
+    if (S_ISDIR(info.st_mode)) return fail(err, "%s is a directory, not a model file", store->name);
+    if (!S_ISREG(info.st_mode))
+        return fail(err, "%s is a pipe or a device, not a model file", store->name);
+    store->path = realpath(store->name, NULL);
+    return store->path || fail_errno(err, "cannot open %s", store->name);
+}
+
+static bool connect_reader(Store *store, Error *err) {
+    Header header;
+    if (!read_header(store->path, store->name, &header, err) || !check_header(store, &header, err))
+        return false;
+    if (size_of(store->path, "-journal") > 0) tidy(store);
+
+    // In WAL mode even a reader makes files, which it cannot or should not do here.
+    bool immutable =
+        header.in_wal_mode && size_of(store->path, "-wal") < 0 && !is_writable(store->path);
+    DatabaseMode mode = immutable ? DATABASE_READ_IMMUTABLE : DATABASE_READ;
+    int64_t version; // the WAL may hold a later header than the file does
+    return database_open(&store->db, store->path, store->name, mode, err) &&
+           database_configure(&store->db, err) &&
+           database_integer(&store->db, "PRAGMA user_version", NULL, &version, err) &&
+           check_version(store, version, err) && store_note_edits(store, err);
+}
+
+Store *store_open(const char *path, Error *err) {
+    Store *store = malloc(sizeof *store);
+    if (!store) {
+        fail_memory(err);
+        return NULL;
+    }
+    *store = (Store){.refs = 1, .name = strdup(path), .mutex = PTHREAD_MUTEX_INITIALIZER};
+    if (store->name ? resolve(store, err) && connect_reader(store, err) : fail_memory(err))
+        return store;
+    store_release(store);
+    return NULL;
+}
+
+bool store_note_edits(Store *store, Error *err) {
+    return database_integer(&store->db, "SELECT value FROM nnl_meta WHERE name = 'edits'", NULL,
+                            &store->edits_seen, err);
+}
+
+// ---- Writing ----
+
+static bool connect_writer(const Store *store, Database *db, Error *err) {
+    int moved = 0;
+    sqlite3_file_control(store->db.sqlite, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+    if (moved)
+        return fail(err, "cannot write %s: it was replaced or removed meanwhile", store->name);
+    return database_open(db, store->path, store->name, DATABASE_WRITE, err) &&
+           database_configure(db, err) &&
+           database_script(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;", err);
+}
+
+bool store_claim(Store *store, Error *err) {
+    if (store->lock.path) return true;
+    if (!writer_lock_take(&store->lock, store->path, store->name, err)) return false;
+    Database db = {0};
+    if (!connect_writer(store, &db, err)) {
+        database_close(&db);
+        writer_lock_drop(&store->lock);
+        return false;
+    }
+    database_close(&store->db);
+    store->db = db;
+    return true;
+}
+
+// Leaving WAL mode needs the file to ourselves, so wait a little for readers that come and go. If
+// one stays, at least move everything into the main file. Nothing is lost should that fail too.
+static void leave_wal_mode(Database *db) {
+    enum { ATTEMPTS = 20, PAUSE_MILLISECONDS = 25 };
+    Error ignored;
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        if (database_script(db, "PRAGMA journal_mode = DELETE", &ignored)) return;
+        if (sqlite3_errcode(db->sqlite) != SQLITE_BUSY) break;
+        sqlite3_sleep(PAUSE_MILLISECONDS);
+    }
+    database_script(db, "PRAGMA wal_checkpoint(TRUNCATE)", &ignored);
+}
+
+// ---- Closing ----
+
+Store *store_retain(Store *store) {
+    atomic_fetch_add(&store->refs, 1);
+    return store;
+}
+
+void store_release(Store *store) {
+    if (atomic_fetch_sub(&store->refs, 1) > 1) return;
+    bool was_connected = store->db.sqlite;
+    database_close(&store->db);
+    if (was_connected && size_of(store->path, "-wal") == 0) tidy(store);
+    pthread_mutex_destroy(&store->mutex);
+    array_free(&store->cache.bytes);
+    free(store->name);
+    free(store->path);
+    free(store);
+}
+
+void store_close(Store *store) {
+    if (!store) return;
+    if (store->lock.path) leave_wal_mode(&store->db);
+    store->db.writable = false;
+    writer_lock_drop(&store->lock);
+    store_release(store);
+}

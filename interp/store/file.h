@@ -1,0 +1,37 @@
+// file.h: an open model file, as the parts of the store share it.
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "interp/store/database.h"
+#include "interp/store/store.h"
+#include "interp/store/writer_lock.h"
+
+// The chunk that was last read in part, kept for the read of its next part.
+typedef struct {
+    int64_t content, seq; // content is 0 while it holds nothing
+    ARRAY(char) bytes;
+} ChunkCache;
+
+struct Store {
+    atomic_int refs; // the opener's, and one for each origin
+    char *name;      // as the caller spelt it
+    char *path;      // absolute, with links resolved
+    Database db;
+    WriterLock lock;
+    int64_t edits_seen;    // how many edits of pins the file had had at the last load
+    pthread_mutex_t mutex; // held while an origin reads
+    ChunkCache cache;
+};
+
+Store *store_retain(Store *store);
+void store_release(Store *store);
+
+bool store_note_edits(Store *store, Error *err); // brings edits_seen up to date
+
+// Makes the store the file's one writer, if it is not already, until it is closed.
+bool store_claim(Store *store, Error *err);
+
+// Removes the files that SQLite keeps beside the database at `path`.
+bool remove_companions(const char *path, Error *err);
