@@ -39,6 +39,7 @@
 
 #include "lang/eval/map.h"
 #include "lang/eval/value.h"
+#include "lang/syntax/ast.h"
 
 typedef struct Vm Vm;
 
@@ -76,6 +77,9 @@ bool vm_truth(Vm *vm, Value value, bool *truth);
 bool vm_equal(Vm *vm, Value a, Value b, bool *equal); // deep; tensors are equal as wholes
 bool vm_less(Vm *vm, Value a, Value b, bool *less);   // numbers, text, or lists of them
 bool vm_add(Vm *vm, Value a, Value b, Value *result); // a + b
+
+// `left OP right`, for an arithmetic operator.
+bool apply_binary(Vm *vm, Operator kind, Value left, Value right, Value *out);
 
 // A new list of what `for` would visit: items, characters, keys, a range's ints, a tensor's rows.
 bool vm_items(Vm *vm, Value iterable, Value *list);
