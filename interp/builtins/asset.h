@@ -4,7 +4,7 @@
 //   text        a str, as it is
 //   json        any other value that JSON gives back unchanged
 //   tokenizer   its tokenizer.json
-//   tensor      a .safetensors file with one tensor
+//   tensor      a line such as {"dtype": "f32", "shape": [2, 3]}, then the row-major elements
 #pragma once
 
 #include "lang/eval/builtin.h"

@@ -15,6 +15,6 @@ typedef struct {
 bool value_to_json(Vm *vm, Value value, JsonStyle style, Text *out); // fails into vm_error(vm)
 
 bool value_from_json(const char *text, size_t length, Value *out, Error *err);
-bool value_of_json(const json_t *json, Value *out, Error *err);
+bool value_of_json(json_t *json, Value *out, Error *err);
 
 extern const Builtin json_builtins[];

@@ -17,6 +17,9 @@ typedef struct Hub Hub;
 
 static inline bool is_hub_name(const char *name) { return starts_with(name, "hf:"); }
 
+// Whether a path is relative and has no empty part, `.` or `..`, and so stays inside its folder.
+bool is_inner_path(const char *path);
+
 // Resolves "hf:org/name[@revision]" to a commit: with one request, or from the cache when offline
 // or when the hub cannot be reached. Copies the observer, which may be NULL.
 Hub *hub_open(const char *name, const HubObserver *observer, Error *err);

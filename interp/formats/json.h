@@ -16,5 +16,8 @@ bool json_float(const json_t *json, double *real);
 // The string at `key`, or "" when there is none or `object` is no object.
 const char *json_text_at(const json_t *object, const char *key);
 
+// Reads an array of sizes, and checks them.
+bool json_shape(const json_t *json, Shape *shape, Error *err);
+
 // Adds UTF-8 text as a JSON string, with its quotes.
 void json_add_string(Text *out, const char *bytes, size_t length);

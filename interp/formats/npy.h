@@ -3,7 +3,7 @@
 
 #include "interp/formats/input.h"
 
-// Takes either byte order and either order of axes. Only Fortran order is read at once.
+// Takes either byte order and either order of axes. Those that are not ours are read at once.
 Origin *npy_read(Input *input, Error *err);
 
 // Writes the file whole or not at all. NumPy has no bf16, so that is widened to f32.

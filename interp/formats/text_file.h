@@ -6,6 +6,11 @@
 
 #include "interp/formats/input.h"
 
+typedef enum { TEXT_UTF8, TEXT_UTF16_LITTLE, TEXT_UTF16_BIG } TextEncoding;
+
+// Guesses from a file's first bytes, and gives the length of its byte-order mark.
+TextEncoding text_encoding(const char *bytes, size_t length, size_t *mark);
+
 // `text` starts empty. On success its bytes are not NULL; on failure it is empty again.
 bool input_text(Input *input, Text *text, Error *err);
 bool read_text_file(const char *path, Text *text, Error *err);

@@ -4,11 +4,9 @@
 // The file's `truncation` and `padding` are left to the caller.
 #pragma once
 
-#include "interp/formats/json.h"
-#include "lang/base/array.h"
+#include "interp/formats/vocabulary.h"
 
 typedef struct Tokenizer Tokenizer;
-typedef ARRAY(int32_t) TokenIds;
 
 bool json_is_tokenizer(const json_t *json);
 Tokenizer *tokenizer_new(const json_t *json, Error *err); // keeps nothing of the JSON
