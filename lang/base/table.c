@@ -42,9 +42,13 @@ static bool grow(Table *table) {
     return true;
 }
 
+ptrdiff_t table_index(const Table *table, const char *key) {
+    return table->count ? (ptrdiff_t)*find_bucket(table, key) - 1 : -1;
+}
+
 void *table_get(const Table *table, const char *key) {
-    size_t found = table->count ? *find_bucket(table, key) : 0;
-    return found ? table->entries[found - 1].value : NULL;
+    ptrdiff_t index = table_index(table, key);
+    return index < 0 ? NULL : table->entries[index].value;
 }
 
 bool table_set(Table *table, const char *key, void *value) {

@@ -20,6 +20,7 @@ typedef struct {
 } Table;
 
 void *table_get(const Table *table, const char *key);       // NULL when absent
+ptrdiff_t table_index(const Table *table, const char *key); // of its entry; -1 when absent
 bool table_set(Table *table, const char *key, void *value); // false when memory runs out
 void table_free(Table *table);
 

@@ -89,7 +89,7 @@ typedef enum { SPREAD_NONE, SPREAD_LIST, SPREAD_MAP } Spread; // f(x), f(*xs), f
 
 // Where a name's value is kept.
 typedef struct {
-    enum { BIND_GLOBAL, BIND_LOCAL, BIND_HYPER, BIND_MEMBER, BIND_SELF, BIND_OWN_FUNCTION } kind;
+    enum { BIND_GLOBAL, BIND_LOCAL, BIND_MEMBER, BIND_SELF } kind;
     int slot;
     struct Global *global;
 } Binding;
@@ -178,7 +178,8 @@ struct Ast {
             Ast *type; // or NULL
             Ast *value;
             struct Code *code; // resolved: the value, as a function of no arguments
-            int slot;          // resolved: of the member
+            Ast *guard;        // resolved: the `c` of `value if c else none`
+            Binding binding;   // resolved: of the name
         } declare;
         struct {
             const char *name;     // NULL for a lone `*`

@@ -1,0 +1,225 @@
+// scope.c: files, and what their top-level names mean.
+//
+// A name means the file's own definition once that has run. Until then, or without one, it means
+// the first found among the files used (the last `use` first), the prelude and the builtins. A
+// name that starts with `_` stays within its file.
+#include <string.h>
+
+#include "lang/base/suggest.h"
+#include "lang/eval/eval.h"
+#include "lang/syntax/parse.h"
+
+static bool is_private(const char *name) { return name[0] == '_'; }
+
+Global *scope_global(Vm *vm, Scope *scope, const char *name) {
+    Global *global = table_get(&scope->globals, name);
+    if (global) return global;
+    global = arena_alloc(&vm->arena, sizeof *global);
+    if (!global || !table_set(&scope->globals, name, global)) {
+        fail_memory(vm->err);
+        return NULL;
+    }
+    *global = (Global){.name = name, .value = UNSET, .scope = scope};
+    return global;
+}
+
+// The tables that a file's names are looked up in, nearest first. NULL after the last.
+static const Table *visible_table(Vm *vm, const Scope *scope, size_t distance) {
+    size_t uses = scope->uses.count;
+    if (distance == 0) return &scope->globals;
+    if (distance <= uses) return &scope->uses.items[uses - distance]->globals;
+    if (distance == uses + 1) return &vm->prelude;
+    return distance == uses + 2 ? &vm->builtins.globals : NULL;
+}
+
+static bool is_visible(Vm *vm, const Global *global, const Scope *from) {
+    if (!global || global->value.type == VALUE_UNSET) return false;
+    if (global->scope == from || !is_private(global->name)) return true;
+    return global->scope == &vm->builtins && from->source && from->source->is_stdlib;
+}
+
+static Global *search(Vm *vm, const Scope *scope, const char *name, bool functions_only) {
+    const Table *table = NULL;
+    for (size_t distance = 0; (table = visible_table(vm, scope, distance)); distance++) {
+        Global *global = table_get(table, name);
+        if (is_visible(vm, global, scope) &&
+            (!functions_only || global->value.type == VALUE_FUNCTION))
+            return global;
+    }
+    return NULL;
+}
+
+Global *global_meaning(Vm *vm, Global *global) {
+    if (global->value.type != VALUE_UNSET) return global;
+    if (global->epoch != vm->epoch || !global->outer) {
+        global->outer = search(vm, global->scope, global->name, false);
+        global->epoch = vm->epoch;
+    }
+    return global->outer;
+}
+
+Value global_function(Vm *vm, Global *global) {
+    Global *found = global_meaning(vm, global);
+    if (found && found->value.type != VALUE_FUNCTION)
+        found = search(vm, global->scope, global->name, true);
+    return found ? found->value : UNSET;
+}
+
+Value vm_find(Vm *vm, const char *name) {
+    Global *global = vm->script ? search(vm, vm->script, name, false) : NULL;
+    bool is_scripts =
+        global && global->scope != &vm->builtins && global != table_get(&vm->prelude, name);
+    return is_scripts ? global->value : UNSET;
+}
+
+static void consider_globals(Vm *vm, const Scope *scope, Suggestion *guess) {
+    const Table *table = NULL;
+    for (size_t distance = 0; (table = visible_table(vm, scope, distance)); distance++) {
+        for (size_t i = 0; i < table->count; i++) {
+            const Global *global = table->entries[i].value;
+            if (is_visible(vm, global, scope)) suggest_consider(guess, global->name);
+        }
+    }
+}
+
+// What a script writes in place of a name from Python or PyTorch.
+static const char *own_spelling(const char *name) {
+    static const char *const spellings[][2] = {
+        {"None", "none"},   {"True", "true"},    {"False", "false"}, {"null", "none"},
+        {"cat", "concat"},  {"view", "reshape"}, {"to", "cast"},     {"astype", "cast"},
+        {"float32", "f32"}, {"float64", "f64"},  {"int32", "i32"},   {"int64", "i64"},
+    };
+    for (size_t i = 0; i < COUNT_OF(spellings); i++)
+        if (strcmp(name, spellings[i][0]) == 0) return spellings[i][1];
+    return NULL;
+}
+
+static bool suggest_global(Vm *vm, const Global *global, Suggestion *guess) {
+    consider_globals(vm, global->scope, guess);
+    if (own_spelling(global->name)) guess->best = own_spelling(global->name);
+    return suggest_append(guess, vm->err);
+}
+
+bool fail_unknown_name(Vm *vm, const Global *global, const Code *around) {
+    const char *name = global->name;
+    const Code *module = around->module;
+    if (global->is_assigned) return fail(vm->err, "'%s' is used before it is defined", name);
+    if (strcmp(name, "self") == 0) return fail(vm->err, "there is no 'self' outside a module");
+    fail(vm->err, "unknown name '%s'", name);
+    if (module && table_index(&module->members, name) >= 0)
+        return error_append(vm->err, "; did you mean 'self.%s'?", name);
+
+    Suggestion guess = suggest_for(name);
+    for (size_t i = 0; i < around->locals.count; i++)
+        suggest_consider(&guess, around->locals.entries[i].key);
+    for (int i = 0; module && i < module->parameter_count; i++)
+        suggest_consider(&guess, module->parameters[i].name);
+    return suggest_global(vm, global, &guess);
+}
+
+bool fail_unknown_function(Vm *vm, const Global *global) {
+    Suggestion guess = suggest_for(global->name);
+    fail(vm->err, "unknown function '%s'", global->name);
+    return suggest_global(vm, global, &guess);
+}
+
+static bool some_module_has(Vm *vm, const char *name) {
+    for (size_t i = 0; i < vm->codes.count; i++)
+        if (code_is_module(vm->codes.items[i]) && code_has_member(vm->codes.items[i], name))
+            return true;
+    return false;
+}
+
+static bool is_defined(Vm *vm, Global *global) {
+    return global->is_assigned || global_meaning(vm, global);
+}
+
+static bool check_mention(Vm *vm, const Ast *ast, const Code *around) {
+    if (ast->kind == AST_TYPE)
+        return is_defined(vm, ast->type.checked->kind) || fail_unknown_type(vm, ast);
+    if (ast->kind == AST_NAME) {
+        Global *global = ast->name.binding.global;
+        return is_defined(vm, global) || fail_unknown_name(vm, global, around);
+    }
+    const char *name = ast->member.name;
+    Global *function = ast->member.function;
+    if (function && is_defined(vm, function)) return true;
+    if (is_self(ast->member.object))
+        return code_has_member(around->module, name) || fail_no_member(vm, around->module, name);
+    return !function || some_module_has(vm, name) || fail_unknown_function(vm, function);
+}
+
+bool vm_check_names(Vm *vm) {
+    for (size_t i = 0; i < vm->mentions.count; i++) {
+        Mention mention = vm->mentions.items[i];
+        if (!check_mention(vm, mention.ast, mention.code))
+            return blame(vm, error_span(mention.ast));
+    }
+    return true;
+}
+
+static bool run_top_level(Vm *vm, Scope *scope) {
+    Ast *statements = NULL;
+    if (!parse_source(scope->source, &vm->arena, &statements, vm->err)) return false;
+    const Code *code = resolve_file(vm, scope, statements);
+    Frame frame;
+    if (!code || !frame_open(vm, code, NULL, NULL, &frame)) return false;
+    scope->is_running = true;
+    bool ok = execute(&frame, code->body) != FLOW_ERROR;
+    scope->is_running = false;
+    frame_close(&frame);
+    return ok;
+}
+
+static Scope *scope_new(Vm *vm, const Source *source) {
+    Scope *scope = arena_alloc(&vm->arena, sizeof *scope);
+    if (!scope || !array_push(&vm->scopes, scope)) {
+        fail_memory(vm->err);
+        return NULL;
+    }
+    scope->source = source;
+    return scope;
+}
+
+static Scope *scope_of(Vm *vm, const Source *source) {
+    for (size_t i = 0; i < vm->scopes.count; i++)
+        if (vm->scopes.items[i]->source == source) return vm->scopes.items[i];
+    return NULL;
+}
+
+static bool add_use(Vm *vm, Scope *scope, Scope *used) {
+    for (size_t i = 0; i < scope->uses.count; i++)
+        if (scope->uses.items[i] == used) return true;
+    vm->epoch++;
+    return array_push(&scope->uses, used) || fail_memory(vm->err);
+}
+
+bool run_use(Vm *vm, const Ast *use) {
+    const Source *source = NULL;
+    if (!vm->host->find_source(vm->host->context, use, use->span.source, &source)) return false;
+    Scope *scope = scope_of(vm, use->span.source), *used = scope_of(vm, source);
+    if (used && used->is_running)
+        return fail(vm->err, "'%s' uses itself, directly or through other files", source->name);
+    if (!used && (!(used = scope_new(vm, source)) || !run_top_level(vm, used))) return false;
+    for (size_t i = 0; i < used->uses.count; i++)
+        if (!add_use(vm, scope, used->uses.items[i])) return false;
+    return add_use(vm, scope, used);
+}
+
+bool vm_add_prelude(Vm *vm, const Source *source) {
+    Scope *scope = scope_new(vm, source);
+    if (!scope || !run_top_level(vm, scope)) return false;
+    for (size_t i = 0; i < scope->globals.count; i++) {
+        Global *global = scope->globals.entries[i].value;
+        if (global->is_assigned && !is_private(global->name) &&
+            !table_set(&vm->prelude, global->name, global))
+            return fail_memory(vm->err);
+    }
+    vm->epoch++;
+    return true;
+}
+
+bool vm_run(Vm *vm, const Source *script) {
+    vm->script = scope_new(vm, script);
+    return vm->script && run_top_level(vm, vm->script) && seal_tree(vm);
+}

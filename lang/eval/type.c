@@ -1,0 +1,393 @@
+// type.c: type annotations and shape signatures.
+#include <inttypes.h>
+#include <string.h>
+
+#include "lang/base/suggest.h"
+#include "lang/eval/eval.h"
+
+#define ANY_TYPE UINT32_MAX
+
+static const struct {
+    const char *name;
+    uint32_t accepts;
+} simple_types[] = {
+    {"none", TYPE_BIT(VALUE_NONE)},     {"bool", TYPE_BIT(VALUE_BOOL)},
+    {"int", TYPE_BIT(VALUE_INT)},       {"float", TYPE_BIT(VALUE_FLOAT)},
+    {"str", TYPE_BIT(VALUE_STR)},       {"path", TYPE_BIT(VALUE_PATH)},
+    {"dtype", TYPE_BIT(VALUE_DTYPE)},   {"tensor", TYPE_BIT(VALUE_TENSOR)},
+    {"list", TYPE_BIT(VALUE_LIST)},     {"range", TYPE_BIT(VALUE_RANGE)},
+    {"map", TYPE_BIT(VALUE_MAP)},       {"function", TYPE_BIT(VALUE_FUNCTION)},
+    {"module", TYPE_BIT(VALUE_MODULE)}, {"any", ANY_TYPE},
+};
+
+// ---- Names
+
+bool fail_unknown_type(Vm *vm, const Ast *type) {
+    Suggestion guess = suggest_for(type->type.name);
+    for (size_t i = 0; i < COUNT_OF(simple_types); i++) {
+        suggest_consider(&guess, simple_types[i].name);
+        if (starts_with(type->type.name, simple_types[i].name)) guess.best = simple_types[i].name;
+    }
+    if (strcmp(type->type.name, "dict") == 0) guess.best = "map";
+    fail_at(vm->err, type->span, "unknown type '%s'", type->type.name);
+    return suggest_append(&guess, vm->err);
+}
+
+// The parser reads what stands in `list[...]` as an expression. This makes a type of it.
+static Ast *item_type(Vm *vm, const Ast *item) {
+    Ast *type = arena_alloc(&vm->arena, sizeof *type);
+    if (!type) {
+        fail_memory(vm->err);
+        return NULL;
+    }
+    *type = (Ast){.kind = AST_TYPE, .span = item->span};
+    if (item->kind == AST_NAME || item->kind == AST_NONE) {
+        type->type.name = item->kind == AST_NONE ? "none" : item->name.text;
+    } else if (item->kind == AST_INDEX && item->index.object->kind == AST_NAME) {
+        type->type.name = item->index.object->name.text;
+        type->type.has_brackets = true;
+        type->type.items = item->index.indices;
+    } else if (item->kind == AST_BINARY && item->operation.kind == OPERATOR_BIT_OR) {
+        type->kind = AST_TYPE_UNION;
+        if (!(type->items = item_type(vm, item->operation.left)) ||
+            !(type->items->next = item_type(vm, item->operation.right)))
+            return NULL;
+    } else {
+        fail_at(vm->err, item->span, "expected the type of the list's items");
+        return NULL;
+    }
+    return type;
+}
+
+static bool resolve_brackets(Vm *vm, const Ast *ast, Type *type) {
+    const char *name = ast->type.name;
+    const Ast *items = ast->type.items;
+    if (name && strcmp(name, "list") == 0) {
+        if (!items || items->next) return fail_at(vm->err, ast->span, "list[...] takes one type");
+        type->accepts = TYPE_BIT(VALUE_LIST);
+        return (type->item = item_type(vm, items)) != NULL;
+    }
+    type->accepts = TYPE_BIT(VALUE_TENSOR);
+    type->has_dtype = name && strcmp(name, "tensor") != 0;
+    if (type->has_dtype && !dtype_from_name(name, &type->dtype))
+        return fail_at(vm->err, ast->span, "'%s' is not a dtype, so it takes no shape", name);
+    int ellipses = 0;
+    for (const Ast *item = items; item; item = item->next)
+        if (item->kind == AST_ELLIPSIS && ++ellipses > 1)
+            return fail_at(vm->err, item->span, "a shape has at most one '...'");
+    return true;
+}
+
+bool type_resolve_name(Vm *vm, Scope *scope, Ast *ast) {
+    Type *type = arena_alloc(&vm->arena, sizeof *type);
+    if (!type) return fail_memory(vm->err);
+    ast->type.checked = type;
+    if (ast->type.has_brackets) return resolve_brackets(vm, ast, type);
+
+    const char *name = ast->type.name;
+    for (size_t i = 0; i < COUNT_OF(simple_types); i++)
+        if (strcmp(name, simple_types[i].name) == 0) type->accepts = simple_types[i].accepts;
+    for (const char *const *foreign = vm->host->foreign_types; *foreign; foreign++)
+        if (strcmp(name, *foreign) == 0) type->accepts = TYPE_BIT(VALUE_FOREIGN);
+    if (type->accepts) return true;
+    if ((type->has_dtype = dtype_from_name(name, &type->dtype))) {
+        type->accepts = TYPE_BIT(VALUE_TENSOR);
+        return true;
+    }
+    type->accepts = TYPE_BIT(VALUE_MODULE);
+    return (type->kind = scope_global(vm, scope, name)) != NULL;
+}
+
+static void summarise(const Ast *ast, Parameter *parameter) {
+    if (ast->kind == AST_TYPE_UNION) {
+        for (const Ast *item = ast->items; item; item = item->next) summarise(item, parameter);
+    } else if (ast->kind == AST_TYPE_TUPLE) {
+        parameter->accepts |= TYPE_BIT(VALUE_LIST);
+        parameter->is_plain = false;
+    } else {
+        const Type *type = ast->type.checked;
+        parameter->accepts |= type->accepts;
+        if (ast->type.has_brackets || type->has_dtype || type->kind ||
+            type->accepts == TYPE_BIT(VALUE_FOREIGN))
+            parameter->is_plain = false;
+    }
+}
+
+// The types that become one of `accepts` without a tensor being run.
+static uint32_t convertible_to(uint32_t accepts) {
+    uint32_t text = TYPE_BIT(VALUE_STR) | TYPE_BIT(VALUE_PATH), from = 0;
+    if (accepts & text) from |= text;
+    if (accepts & TYPE_BIT(VALUE_FLOAT)) from |= TYPE_BIT(VALUE_INT);
+    if (accepts & TYPE_BIT(VALUE_LIST)) from |= TYPE_BIT(VALUE_RANGE);
+    if (accepts & TYPE_BIT(VALUE_MODULE)) from |= TYPE_BIT(VALUE_LIST) | TYPE_BIT(VALUE_MAP);
+    return from;
+}
+
+void type_summarise(Parameter *parameter) {
+    parameter->is_plain = true;
+    parameter->accepts = parameter->type ? 0 : ANY_TYPE;
+    if (parameter->type) summarise(parameter->type, parameter);
+    if (parameter->fallback && parameter->fallback->kind == AST_NONE)
+        parameter->accepts |= TYPE_BIT(VALUE_NONE);
+    parameter->converts = parameter->accepts | convertible_to(parameter->accepts);
+}
+
+// ---- Fitting a value to a type
+
+typedef enum { FIT_ERROR, FIT_NO, FIT_YES } Fit;
+
+static Fit fit(Frame *frame, const Ast *ast, Value *value, bool may_convert);
+
+static Fit fits_if(bool condition) { return condition ? FIT_YES : FIT_NO; }
+
+static bool evaluate_size(Frame *frame, const Ast *ast, int64_t *size) {
+    Value value = value_none();
+    bool ok = evaluate(frame, ast, &value);
+    if (ok && value.type == VALUE_INT)
+        *size = value.integer;
+    else if (ok)
+        ok = fail_at(frame->vm->err, ast->span, "a size must be an int, got %s",
+                     value_described(value));
+    value_release(value);
+    return ok;
+}
+
+static bool binds_size(const Ast *size) { return size->kind == AST_NAME && size->name.binds_size; }
+
+static Fit fit_shape(Frame *frame, const Ast *sizes, const Shape *shape) {
+    int named = 0, total = 0;
+    for (const Ast *size = sizes; size; size = size->next, total++)
+        named += size->kind != AST_ELLIPSIS;
+    if (named == total ? shape->rank != named : shape->rank < named) return FIT_NO;
+
+    int axis = 0;
+    for (const Ast *size = sizes; size; size = size->next) {
+        int64_t wanted = 0;
+        if (size->kind == AST_ELLIPSIS)
+            axis += shape->rank - named;
+        else if (binds_size(size))
+            value_replace(&frame->slots[size->name.binding.slot], value_int(shape->size[axis++]));
+        else if (!evaluate_size(frame, size, &wanted))
+            return FIT_ERROR;
+        else if (wanted != shape->size[axis++])
+            return FIT_NO;
+    }
+    return FIT_YES;
+}
+
+// Fits each item to `type`, or for a tuple to the next type each time. A list is shared, so
+// converted items go into a new one.
+static Fit fit_items(Frame *frame, const Ast *type, bool is_tuple, Value *list, bool may_convert) {
+    bool is_copy = false;
+    for (size_t i = 0; i < list->list->count; i++, type = is_tuple ? type->next : type) {
+        Value item = value_retain(list->list->items[i]), copy = value_none();
+        Fit result = fit(frame, type, &item, false);
+        if (result == FIT_NO && may_convert &&
+            (result = fit(frame, type, &item, true)) == FIT_YES) {
+            if (!is_copy && !vm_items(frame->vm, *list, &copy))
+                result = FIT_ERROR;
+            else if (!is_copy)
+                value_replace(list, copy);
+            is_copy = result == FIT_YES;
+            if (is_copy) value_replace(&list->list->items[i], value_retain(item));
+        }
+        value_release(item);
+        if (result != FIT_YES) return result;
+    }
+    return FIT_YES;
+}
+
+static Fit fit_tuple(Frame *frame, const Ast *ast, Value *value, bool may_convert) {
+    size_t count = 0;
+    for (const Ast *item = ast->items; item; item = item->next) count++;
+    if (value->type != VALUE_LIST || value->list->count != count) return FIT_NO;
+    return fit_items(frame, ast->items, true, value, may_convert);
+}
+
+static Fit fit_kind(Vm *vm, const Ast *ast, Value value) {
+    Value kind = global_function(vm, ast->type.checked->kind);
+    if (kind.type != VALUE_FUNCTION || !kind.function->code ||
+        !code_is_module(kind.function->code)) {
+        fail_unknown_type(vm, ast);
+        return FIT_ERROR;
+    }
+    return fits_if(value.type == VALUE_MODULE && module_code(value.module) == kind.function->code);
+}
+
+static Fit convert(Vm *vm, uint32_t to, Value *value) {
+    Value converted = *value;
+    bool ok = true;
+    if (value->type == VALUE_TENSOR && shape_elements(&value->node->shape) == 1) {
+        DType dtype = value->node->dtype;
+        ValueType natural = dtype == DTYPE_BOOL     ? VALUE_BOOL
+                            : dtype_is_float(dtype) ? VALUE_FLOAT
+                                                    : VALUE_INT;
+        if (!((to | convertible_to(to)) & TYPE_BIT(natural))) return FIT_NO;
+        ok = vm_scalar(vm, *value, &converted);
+    } else if (!(convertible_to(to) & TYPE_BIT(value->type))) {
+        return FIT_NO;
+    } else if (value_is_text(*value)) {
+        ok = string_new(value->type == VALUE_STR ? VALUE_PATH : VALUE_STR, value->string->bytes,
+                        value->string->length, &converted, vm->err);
+    } else if (value->type == VALUE_RANGE) {
+        ok = vm_items(vm, *value, &converted);
+    } else if (value->type != VALUE_INT) {
+        return FIT_NO;
+    }
+    if (!ok) return FIT_ERROR;
+    value_replace(value,
+                  to == TYPE_BIT(VALUE_FLOAT) ? value_float(value_real(converted)) : converted);
+    return FIT_YES;
+}
+
+static Fit fit(Frame *frame, const Ast *ast, Value *value, bool may_convert) {
+    Fit result = FIT_NO;
+    if (ast->kind == AST_TYPE_TUPLE) return fit_tuple(frame, ast, value, may_convert);
+    if (ast->kind == AST_TYPE_UNION) {
+        for (const Ast *item = ast->items; item && result == FIT_NO; item = item->next)
+            result = fit(frame, item, value, may_convert);
+        return result;
+    }
+
+    const Type *type = ast->type.checked;
+    if (type->kind) return fit_kind(frame->vm, ast, *value);
+    if (type->accepts == TYPE_BIT(VALUE_MODULE)) return fits_if(is_module(*value));
+    if (!(type->accepts & TYPE_BIT(value->type)) &&
+        (!may_convert || (result = convert(frame->vm, type->accepts, value)) != FIT_YES))
+        return result;
+    if (type->accepts == TYPE_BIT(VALUE_FOREIGN))
+        return fits_if(strcmp(value_type_name(*value), ast->type.name) == 0);
+    if (type->item) return fit_items(frame, type->item, false, value, may_convert);
+    if (type->has_dtype && value->node->dtype != type->dtype) return FIT_NO;
+    return ast->type.has_brackets ? fit_shape(frame, ast->type.items, &value->node->shape)
+                                  : FIT_YES;
+}
+
+// ---- Saying what did not fit
+
+static void add_source(Text *out, Span span) {
+    text_add_bytes(out, span.source->text + span.begin, span.end - span.begin);
+}
+
+// The type as it is written, but with the sizes that are known in place of their names.
+static void describe_type(Frame *frame, const Ast *ast, Text *out) {
+    if (ast->kind != AST_TYPE) {
+        bool is_tuple = ast->kind == AST_TYPE_TUPLE;
+        text_add(out, is_tuple ? "(" : "");
+        for (const Ast *item = ast->items; item; item = item->next) {
+            describe_type(frame, item, out);
+            text_add(out, item->next ? (is_tuple ? ", " : " or ") : (is_tuple ? ")" : ""));
+        }
+    } else if (!ast->type.has_brackets || ast->type.checked->item) {
+        add_source(out, ast->span);
+    } else {
+        text_format(out, "%s[", ast->type.name ? ast->type.name : "");
+        for (const Ast *size = ast->type.items; size; size = size->next) {
+            int64_t known = 0;
+            if (size->kind == AST_ELLIPSIS || binds_size(size) ||
+                !evaluate_size(frame, size, &known))
+                add_source(out, size->span);
+            else
+                text_format(out, "%" PRId64, known);
+            text_add(out, size->next ? ", " : "");
+        }
+        text_add(out, "]");
+    }
+}
+
+static void describe_value(Value value, bool with_items, Text *out) {
+    enum { MOST_ITEMS = 6 };
+    if (value.type == VALUE_TENSOR) {
+        DType dtype = value.node->dtype;
+        text_format(out, "%s%s", dtype_name(dtype), shape_show(&value.node->shape).text);
+    } else if (value.type == VALUE_MODULE) {
+        text_add(out, module_code(value.module)->name);
+    } else if (value.type == VALUE_LIST && with_items) {
+        text_add(out, "a list (");
+        for (size_t i = 0; i < value.list->count && i < MOST_ITEMS; i++) {
+            text_add(out, i ? ", " : "");
+            describe_value(value.list->items[i], false, out);
+        }
+        text_add(out, value.list->count > MOST_ITEMS ? ", ...)" : ")");
+    } else {
+        text_add(out, with_items ? value_described(value) : value_type_name(value));
+    }
+}
+
+bool type_check(Frame *frame, const Ast *type, const char *parameter, Value *value) {
+    Fit result = fit(frame, type, value, false);
+    if (result == FIT_NO) result = fit(frame, type, value, true);
+    if (result != FIT_NO) return result == FIT_YES;
+
+    Text text = {0};
+    if (parameter)
+        text_format(&text, "argument '%s' of %s must be ", parameter, frame->code->name);
+    else
+        text_format(&text, "the result of %s must be ", frame->code->name);
+    describe_type(frame, type, &text);
+    text_add(&text, ", got ");
+    describe_value(*value, true, &text);
+    if (text.failed)
+        fail_memory(frame->vm->err);
+    else
+        fail(frame->vm->err, "%s", text.bytes);
+    text_free(&text);
+    return false;
+}
+
+// ---- Making tensors of a type
+
+bool type_declared_shape(Frame *frame, const Ast *ast, Weight *weight) {
+    Error *err = frame->vm->err;
+    if (ast->kind != AST_TYPE || !ast->type.has_brackets || ast->type.checked->item)
+        return fail_at(err, ast->span, "a tensor is declared with a shape, such as [n] or i64[n]");
+    weight->has_type = true;
+    weight->dtype = ast->type.checked->has_dtype ? ast->type.checked->dtype : DTYPE_F32;
+    for (const Ast *item = ast->type.items; item; item = item->next) {
+        int64_t size = 0;
+        if (item->kind == AST_ELLIPSIS)
+            return fail_at(err, item->span, "a declared tensor needs all its sizes");
+        if (!evaluate_size(frame, item, &size) || !shape_append(&weight->shape, size, err))
+            return false;
+    }
+    return true;
+}
+
+// The first tensor type among the alternatives, or NULL.
+static const Ast *tensor_type(const Ast *ast) {
+    if (!ast || ast->kind == AST_TYPE_TUPLE) return NULL;
+    if (ast->kind == AST_TYPE)
+        return ast->type.checked->accepts == TYPE_BIT(VALUE_TENSOR) ? ast : NULL;
+    const Ast *found = NULL;
+    for (const Ast *item = ast->items; item && !found; item = item->next) found = tensor_type(item);
+    return found;
+}
+
+// A batch of two, and then sizes that differ from each other, so that a mix-up of axes shows.
+static bool sample_shape(Frame *frame, const Ast *sizes, Shape *shape) {
+    for (const Ast *item = sizes; item; item = item->next) {
+        int64_t size = shape->rank == 0 ? 2 : 16 * (shape->rank + 1);
+        if (binds_size(item))
+            value_replace(&frame->slots[item->name.binding.slot], value_int(size));
+        else if (item->kind != AST_ELLIPSIS && !evaluate_size(frame, item, &size))
+            return false;
+        if (!shape_append(shape, size, frame->vm->err)) return false;
+    }
+    return true;
+}
+
+bool type_sample(Frame *frame, const Parameter *parameter, const Shape *given, Value *sample) {
+    Vm *vm = frame->vm;
+    const Ast *type = tensor_type(parameter->type);
+    Shape shape = given ? *given : (Shape){0};
+    if (!given && (!type || !type->type.has_brackets)) {
+        fail(vm->err, "the signature of %s gives no shape for '%s'", frame->code->name,
+             parameter->name);
+        return error_mark(vm->err, ERROR_NEEDS_VALUE);
+    }
+    if (!given && !sample_shape(frame, type->type.items, &shape)) return false;
+    DType dtype = type && type->type.checked->has_dtype ? type->type.checked->dtype : DTYPE_F32;
+    Node *node = node_placeholder(&vm->graph, dtype, &shape, vm->err);
+    if (node) *sample = value_tensor(node);
+    return node && (!type || type_check(frame, type, parameter->name, sample));
+}
