@@ -54,6 +54,7 @@ static bool write_contents(Saver *saver, const StoreProgress *progress, Error *e
         if (tensors[i].tied_to)
             saver->tensors[i] =
                 saver->tensors[manifest_tensor(manifest, tensors[i].tied_to) - tensors];
+    ok = ok && content_writer_flush(&writer, err);
     content_writer_free(&writer);
     return ok;
 }

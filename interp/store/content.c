@@ -203,6 +203,13 @@ static void advance(ContentWriter *writer, size_t bytes) {
         writer->progress->report(writer->progress->context, writer->done, writer->total);
 }
 
+// SQLite would empty the WAL by itself, but keep quiet if the main file had no room for it.
+bool content_writer_flush(ContentWriter *writer, Error *err) {
+    writer->uncommitted = 0;
+    return database_check_room(writer->db, err) &&
+           database_script(writer->db, "COMMIT; PRAGMA wal_checkpoint; BEGIN IMMEDIATE", err);
+}
+
 // Good bytes replace a damaged chunk of the same hash, or the new checkpoint would inherit the
 // damage.
 static bool write_chunk(ContentWriter *writer, const void *bytes, size_t size, Error *err) {
@@ -215,9 +222,7 @@ static bool write_chunk(ContentWriter *writer, const void *bytes, size_t size, E
         return false;
     advance(writer, size);
     writer->uncommitted += size;
-    if (writer->uncommitted < BATCH_BYTES) return true;
-    writer->uncommitted = 0;
-    return database_script(writer->db, "COMMIT; BEGIN IMMEDIATE", err);
+    return writer->uncommitted < BATCH_BYTES || content_writer_flush(writer, err);
 }
 
 // A content as the file knows it.

@@ -36,4 +36,6 @@ typedef struct {
 bool content_write_tensor(ContentWriter *writer, Origin *origin, int64_t *id, Error *err);
 bool content_write_whole(ContentWriter *writer, Origin *origin, int64_t *id, Error *err);
 
+// Commits what was written, moves it into the main file, and begins another transaction.
+bool content_writer_flush(ContentWriter *writer, Error *err);
 void content_writer_free(ContentWriter *writer);

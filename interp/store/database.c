@@ -5,8 +5,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
 
 enum { BUSY_MILLISECONDS = 5000 };
+
+static const char disk_full[] = "the disk is full (no space left on device)";
 
 bool database_damaged(const Database *db, Error *err, const char *format, ...) {
     char cause[sizeof err->text];
@@ -33,7 +38,7 @@ bool database_fail(const Database *db, Error *err) {
     case SQLITE_CORRUPT:
     case SQLITE_NOTADB: return database_damaged(db, err, "%s", cause);
     case SQLITE_BUSY: cause = "it is locked by another process"; break;
-    case SQLITE_FULL: cause = "the disk is full (no space left on device)"; break;
+    case SQLITE_FULL: cause = disk_full; break;
     case SQLITE_READONLY: cause = "the file or its folder is read-only"; break;
     case SQLITE_IOERR:
     case SQLITE_CANTOPEN:
@@ -240,4 +245,21 @@ bool database_script(Database *db, const char *sql, Error *err) {
 
 void database_rollback(Database *db) {
     if (!sqlite3_get_autocommit(db->sqlite)) sqlite3_exec(db->sqlite, "ROLLBACK", NULL, NULL, NULL);
+}
+
+bool database_check_room(Database *db, Error *err) {
+    enum { MARGIN_BYTES = 1 << 20 }; // for the pages that are still in the cache
+    int64_t pages, page_bytes;
+    if (!database_integer(db, "PRAGMA page_count", NULL, &pages, err) ||
+        !database_integer(db, "PRAGMA page_size", NULL, &page_bytes, err))
+        return false;
+    const char *path = sqlite3_db_filename(db->sqlite, "main");
+    struct stat file;
+    struct statvfs disk;
+    if (stat(path, &file) != 0 || statvfs(path, &disk) != 0 || disk.f_blocks == 0)
+        return true; // there is no telling
+    int64_t growth = pages * page_bytes - file.st_size;
+    uint64_t room = (uint64_t)(geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize;
+    return growth <= MARGIN_BYTES || (uint64_t)growth + MARGIN_BYTES <= room ||
+           fail(err, "cannot write %s: %s", db->name, disk_full);
 }

@@ -55,6 +55,10 @@ bool database_run(Database *db, const char *sql, const Cell *cells, Error *err);
 bool database_script(Database *db, const char *sql, Error *err); // several statements, of any life
 void database_rollback(Database *db);                            // if a transaction is open
 
+// Fails if the main file could not grow to hold the open transaction. Were that found out after the
+// commit, the WAL could be neither emptied nor added to, so not even a DELETE would go through.
+bool database_check_room(Database *db, Error *err);
+
 // The first column of the first row, or 0 if there is no row or it is NULL.
 bool database_integer(Database *db, const char *sql, const Cell *cells, int64_t *result,
                       Error *err);

@@ -5,7 +5,6 @@
 #include "interp/store/file.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -135,8 +134,7 @@ static bool resolve(Store *store, Error *err) {
     if (S_ISDIR(info.st_mode)) return fail(err, "%s is a directory, not a model file", store->name);
     if (!S_ISREG(info.st_mode))
         return fail(err, "%s is a pipe or a device, not a model file", store->name);
-    store->path = realpath(store->name, NULL);
-    return store->path || fail_errno(err, "cannot open %s", store->name);
+    return realpath(store->name, store->path) || fail_errno(err, "cannot open %s", store->name);
 }
 
 static bool connect_reader(Store *store, Error *err) {
@@ -228,7 +226,6 @@ void store_release(Store *store) {
     pthread_mutex_destroy(&store->mutex);
     array_free(&store->cache.bytes);
     free(store->name);
-    free(store->path);
     free(store);
 }
 

@@ -1,6 +1,7 @@
 // file.h: an open model file, as the parts of the store share it.
 #pragma once
 
+#include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -15,9 +16,9 @@ typedef struct {
 } ChunkCache;
 
 struct Store {
-    atomic_int refs; // the opener's, and one for each origin
-    char *name;      // as the caller spelt it
-    char *path;      // absolute, with links resolved
+    atomic_int refs;     // the opener's, and one for each origin
+    char *name;          // as the caller spelt it
+    char path[PATH_MAX]; // absolute, with links resolved
     Database db;
     WriterLock lock;
     int64_t edits_seen;    // how many edits of pins the file had had at the last load
