@@ -102,6 +102,7 @@ static const char *punctuation_advice(const Scene *scene) {
     switch (scene->found.kind) {
     case TOKEN_COMPARE:
     case TOKEN_IN:
+    case TOKEN_NOT:
         if (!would_take(scene, TOKEN_PLUS) || would_take(scene, TOKEN_INT)) return NULL;
         return "comparisons cannot be chained; join them with 'and'";
     case TOKEN_COLON:
@@ -122,6 +123,9 @@ static const char *punctuation_advice(const Scene *scene) {
         if (previous != TOKEN_SQUARE_OPEN && previous != TOKEN_COMMA) return NULL;
         return would_take(scene, TOKEN_INT) ? "'*' spreads only in a call; join lists with '+'"
                                             : NULL;
+    case TOKEN_POWER:
+        if (!would_take(scene, TOKEN_STAR) || would_take(scene, TOKEN_PLUS)) return NULL;
+        return "a parameter cannot gather keywords; take a map instead";
     case TOKEN_DOT:
         return starts_statement ? "a line cannot start with '.'; put the whole chain in parentheses"
                                 : NULL;

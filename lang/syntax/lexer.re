@@ -335,7 +335,7 @@ static int scan_code(Lexer *lexer, Token *token) {
         integer { return TOKEN_INT; }
         real    { return TOKEN_FLOAT; }
         (integer | real) name { return reject(lexer, "malformed number"); }
-        digits "." exponent | digits "." / [^.a-zA-Z_0-9\x00] {
+        digits "." exponent | digits "." / [^.a-zA-Z_0-9] {
             return reject(lexer, "a float needs a digit after its point, as in 1.0");
         }
 
