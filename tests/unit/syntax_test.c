@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#undef fail // Check's old name for ck_abort_msg
+
 #include "lang/base/array.h"
 #include "lang/syntax/lexer.h"
 #include "lang/syntax/parse.h"
