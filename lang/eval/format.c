@@ -66,7 +66,7 @@ static Decimal shortest_decimal(double x) {
     return round_to_digits(x, DBL_DECIMAL_DIG);
 }
 
-void print_float(double x, Text *out) {
+static void add_shortest(double x, bool keeps_point, Text *out) {
     if (signbit(x) && !isnan(x)) text_add(out, "-");
     if (!isfinite(x) || x == 0) {
         text_add(out, isnan(x) ? "nan" : isinf(x) ? "inf" : "0.0");
@@ -78,7 +78,8 @@ void print_float(double x, Text *out) {
     int count = snprintf(digits, sizeof digits, "%" PRIu64, decimal.digits);
     int point = count + decimal.exponent; // how many digits stand before it
     if (point > 16 || point < -3)
-        text_format(out, "%c%s%se%+03d", digits[0], count > 1 ? "." : "", digits + 1, point - 1);
+        text_format(out, "%c%s%se%+03d", digits[0], count > 1 || keeps_point ? "." : "", digits + 1,
+                    point - 1);
     else if (point <= 0)
         text_format(out, "0.%.*s%s", -point, "000", digits);
     else if (point < count)
@@ -86,6 +87,8 @@ void print_float(double x, Text *out) {
     else
         text_format(out, "%s%.*s.0", digits, point - count, "000000000000000");
 }
+
+void print_float(double x, Text *out) { add_shortest(x, false, out); }
 
 // Reading a specification
 
@@ -240,7 +243,7 @@ static void add_significant(double x, int precision, bool is_alternate, Text *ou
 static void add_magnitude(const Spec *spec, double x, Text *out) {
     int precision = spec->precision < 0 ? 6 : spec->precision;
     if (!isfinite(x) || (!spec->type && spec->precision < 0))
-        print_float(x, out);
+        add_shortest(x, spec->is_alternate, out);
     else if (!spec->type)
         add_significant(x, precision ? precision : 1, spec->is_alternate, out);
     else
