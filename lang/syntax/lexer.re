@@ -394,7 +394,8 @@ static int scan_code(Lexer *lexer, Token *token) {
         "&&"  { return reject(lexer, "write 'and' for '&&'"); }
         "||"  { return reject(lexer, "write 'or' for '||'"); }
         "\\"  {
-            return reject(lexer, "unexpected '\\'; a line goes on in brackets or after an operator");
+            return reject(lexer,
+                          "unexpected '\\'; a line goes on in brackets or after an operator");
         }
         *     { return reject_character(lexer); }
     */

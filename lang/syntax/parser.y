@@ -126,7 +126,7 @@ parameter_list(A) ::= parameter(P).                         { A = chain_of(P); }
 parameter_list(A) ::= parameter_list(A) COMMA parameter(P). { A = chain_add(p, A, P); }
 parameter(A) ::= NAME(N) annotation(T) fallback(V). { A = build_parameter(p, NULL, &N, T, V); }
 parameter(A) ::= STAR(S) NAME(N) annotation(T).     { A = build_parameter(p, &S, &N, T, NULL); }
-parameter(A) ::= STAR(S).                           { A = build_parameter(p, &S, NULL, NULL, NULL); }
+parameter(A) ::= STAR(S). { A = build_parameter(p, &S, NULL, NULL, NULL); }
 
 fallback(A) ::= .                     { A = NULL; }
 fallback(A) ::= ASSIGN expression(V). { A = V; }
@@ -198,21 +198,25 @@ operand(A) ::= TRUE|FALSE(K). { A = build_bool(p, K); }
 operand(A) ::= INT(N).        { A = build_int(p, N); }
 operand(A) ::= FLOAT(N).      { A = build_float(p, N); }
 operand(A) ::= STRING(S).     { A = build_string(p, S); }
-operand(A) ::= FN(K) parameters(P) result(R) block(B). { A = build_definition(p, K, NULL, P, R, B); }
+operand(A) ::= FN(K) parameters(P) result(R) block(B). {
+    A = build_definition(p, K, NULL, P, R, B);
+}
 operand(A) ::= operand(O) DOT NAME(N).                 { A = build_member(p, O, N); }
 
-operand(A) ::= PAREN_OPEN(O) PAREN_CLOSE(Z).            { A = build_items(p, AST_LIST, O, NULL, Z); }
+operand(A) ::= PAREN_OPEN(O) PAREN_CLOSE(Z). { A = build_items(p, AST_LIST, O, NULL, Z); }
 operand(A) ::= PAREN_OPEN(O) values(V) PAREN_CLOSE(Z).  { A = build_group(O, V, Z); }
 operand(A) ::= PAREN_OPEN(O) generator(G) PAREN_CLOSE(Z).   { A = build_group(O, G, Z); }
 operand(A) ::= SQUARE_OPEN(O) generator(G) SQUARE_CLOSE(Z). { A = build_group(O, G, Z); }
-operand(A) ::= SQUARE_OPEN(O) SQUARE_CLOSE(Z).          { A = build_items(p, AST_LIST, O, NULL, Z); }
+operand(A) ::= SQUARE_OPEN(O) SQUARE_CLOSE(Z). { A = build_items(p, AST_LIST, O, NULL, Z); }
 operand(A) ::= SQUARE_OPEN(O) expressions(L) comma SQUARE_CLOSE(Z). {
     A = build_items(p, AST_LIST, O, L.first, Z);
 }
 
 %type pairs {Chain}
 operand(A) ::= MAP_OPEN(O) MAP_CLOSE(Z).                { A = build_items(p, AST_MAP, O, NULL, Z); }
-operand(A) ::= MAP_OPEN(O) pairs(L) comma MAP_CLOSE(Z). { A = build_items(p, AST_MAP, O, L.first, Z); }
+operand(A) ::= MAP_OPEN(O) pairs(L) comma MAP_CLOSE(Z). {
+    A = build_items(p, AST_MAP, O, L.first, Z);
+}
 operand(A) ::= MAP_OPEN(O) pair(E) clauses(L) MAP_CLOSE(Z). {
     A = build_group(O, build_comprehension(p, E, L), Z);
 }
@@ -282,4 +286,6 @@ hole_end(A) ::= HOLE_CLOSE(Z).                   { A = (HoleEnd){.span = Z.span}
 hole_end(A) ::= SPEC(S) pieces(L) HOLE_CLOSE(Z). {
     A = (HoleEnd){build_items(p, AST_FORMAT, S, L.first, Z), false, span_join(S.span, Z.span)};
 }
-hole_end(A) ::= AS_SOURCE(R) hole_end(E). { A = (HoleEnd){E.spec, true, span_join(R.span, E.span)}; }
+hole_end(A) ::= AS_SOURCE(R) hole_end(E). {
+    A = (HoleEnd){E.spec, true, span_join(R.span, E.span)};
+}
