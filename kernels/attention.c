@@ -21,11 +21,12 @@
 #include "kernels/product.h"
 
 enum {
-    BLOCK_KEYS = 96, // a multiple of TILE_ROWS
-    BLOCK_QUERIES = 256,
+    BLOCK_KEYS = 192, // a multiple of TILE_ROWS
+    BLOCK_QUERIES = 512,
     BLOCKS_PER_THREAD = 8,
     FEW_QUERIES = 4,
     CHUNK_KEYS = 128, // a multiple of every panel width
+    TEAM_HEADS = 16,
 };
 
 // Where one head's tensors start.
@@ -208,6 +209,7 @@ typedef struct {
     const Cpu *cpu;
     const Attention *attention;
     size_t chunks;
+    size_t team, teams; // heads that go through a chunk together, and how many such teams there are
     // [batch, chunks, heads, queries, part_floats]: the weighted sum of a chunk's values, with room
     // to spare, and in the last two floats its largest score and the sum of its weights.
     float *parts;
@@ -230,36 +232,62 @@ static void weigh_chunk(const Chunks *chunks, const Head *head, size_t query, si
     memset(scores + keys, 0, (CHUNK_KEYS - keys) * sizeof *scores);
 }
 
-// Heads come last in the order of items, as those of one key are often side by side in memory.
+// A thread's scratch memory.
+typedef struct {
+    float scores[TEAM_HEADS * FEW_QUERIES * CHUNK_KEYS];
+    Head heads[TEAM_HEADS];
+    Block blocks[TEAM_HEADS];
+} Team;
+
+// Takes the heads from `first` on through one chunk of keys.
+static void run_chunk(const Chunks *chunks, size_t batch, size_t chunk, size_t first, Team *team) {
+    const Attention *a = chunks->attention;
+    size_t count = smaller(chunks->team, a->heads - first), row = chunks->part_floats;
+    size_t key = chunk * CHUNK_KEYS, keys = smaller(CHUNK_KEYS, a->keys - key);
+    float *parts =
+        chunks->parts + ((batch * chunks->chunks + chunk) * a->heads + first) * a->queries * row;
+    float *scores = team->scores;
+    Head *heads = team->heads;
+    Block *blocks = team->blocks;
+    for (size_t i = 0; i < count; i++) {
+        heads[i] = find_head(a, batch, first + i);
+        blocks[i] = (Block){.m = a->queries,
+                            .k = a->depth,
+                            .n = keys,
+                            .a = heads[i].q,
+                            .b = transposed(matrix_from(heads[i].k, 0, key, 0)),
+                            .sums = scores + i * a->queries * CHUNK_KEYS,
+                            .sums_row = CHUNK_KEYS};
+    }
+    chunks->cpu->kernels->matmul->dot(count, blocks);
+    for (size_t i = 0; i < count * a->queries; i++)
+        weigh_chunk(chunks, &heads[i / a->queries], i % a->queries, key, scores + i * CHUNK_KEYS,
+                    parts + (i + 1) * row - 2);
+    for (size_t i = 0; i < count; i++)
+        blocks[i] = (Block){.m = a->queries,
+                            .k = keys,
+                            .n = a->value_depth,
+                            .a = {scores + i * a->queries * CHUNK_KEYS, CHUNK_KEYS, 1, 0},
+                            .b = matrix_from(heads[i].v, 0, key, 0),
+                            .sums = parts + i * a->queries * row,
+                            .sums_row = row};
+    chunks->cpu->kernels->matmul->combine(count, blocks);
+}
+
 static void run_chunks(void *context, size_t begin, size_t end, int thread) {
     const Chunks *chunks = context;
-    const Attention *a = chunks->attention;
-    const MatmulLeaves *leaves = chunks->cpu->kernels->matmul;
-    float scores[FEW_QUERIES * CHUNK_KEYS];
-    (void)thread;
-    for (size_t i = begin; i < end; i++) {
-        Head head = find_head(a, i / a->heads / chunks->chunks, i % a->heads);
-        size_t key = i / a->heads % chunks->chunks * CHUNK_KEYS;
-        size_t keys = smaller(CHUNK_KEYS, a->keys - key);
-        float *parts = chunks->parts + i * a->queries * chunks->part_floats;
-        leaves->dot(&(Block){.m = a->queries,
-                             .k = a->depth,
-                             .n = keys,
-                             .a = head.q,
-                             .b = transposed(matrix_from(head.k, 0, key, 0)),
-                             .sums = scores,
-                             .sums_row = CHUNK_KEYS});
-        for (size_t query = 0; query < a->queries; query++)
-            weigh_chunk(chunks, &head, query, key, scores + query * CHUNK_KEYS,
-                        parts + (query + 1) * chunks->part_floats - 2);
-        leaves->combine(&(Block){.m = a->queries,
-                                 .k = keys,
-                                 .n = a->value_depth,
-                                 .a = {scores, CHUNK_KEYS, 1, 0},
-                                 .b = matrix_from(head.v, 0, key, 0),
-                                 .sums = parts,
-                                 .sums_row = chunks->part_floats});
-    }
+    for (size_t i = begin; i < end; i++)
+        run_chunk(chunks, i / chunks->teams / chunks->chunks, i / chunks->teams % chunks->chunks,
+                  i % chunks->teams * chunks->team, pool_scratch(chunks->cpu->pool, thread));
+}
+
+// Heads that lie side by side in memory are best read together, if that leaves every thread work.
+// Otherwise a team is the heads that share their keys.
+static size_t team_size(const Cpu *cpu, const Attention *a, size_t chunks) {
+    bool interleaved = labs(a->k_strides.head) < labs(a->k_strides.row);
+    size_t most = interleaved ? a->heads : a->heads / a->kv_heads;
+    size_t fair = a->batch * a->heads * chunks / (2 * (size_t)pool_threads(cpu->pool));
+    return even_block(most, larger(smaller(fair, TEAM_HEADS), 1), 1);
 }
 
 // y: [value_depth] from one query's parts, which are `stride` apart.
@@ -299,11 +327,14 @@ static bool attend_few(const Cpu *cpu, const Attention *a) {
                      .attention = a,
                      .chunks = divide_up(a->keys, CHUNK_KEYS),
                      .part_floats = round_up(a->value_depth, width) + LINE_FLOATS};
+    chunks.team = team_size(cpu, a, chunks.chunks);
+    chunks.teams = divide_up(a->heads, chunks.team);
+    if (!pool_reserve(cpu->pool, sizeof(Team))) return false;
     chunks.parts = lines_alloc(capped_product(heads * a->queries, chunks.chunks),
                                chunks.part_floats * sizeof(float));
     if (!chunks.parts) return false;
-    size_t cost = smaller(a->keys, CHUNK_KEYS) * floats_per_query(a);
-    pool_for(cpu->pool, heads * chunks.chunks, cost, run_chunks, &chunks);
+    size_t cost = chunks.team * smaller(a->keys, CHUNK_KEYS) * floats_per_query(a);
+    pool_for(cpu->pool, a->batch * chunks.chunks * chunks.teams, cost, run_chunks, &chunks);
     pool_for(cpu->pool, heads * a->queries, chunks.chunks * a->value_depth, merge_chunks, &chunks);
     free(chunks.parts);
     return true;

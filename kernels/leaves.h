@@ -27,8 +27,10 @@ typedef struct MatmulLeaves {
     void (*multiply)(const Block *block);
     // For a few contiguous rows of a, with b read in place. `dot` needs b.row to be 1. `combine`
     // needs b.column to be 1, and room in each row of sums to round n up to a panel's width.
-    void (*dot)(const Block *block);
-    void (*combine)(const Block *block);
+    // They advance through one or more blocks of the same size together, so that operands which
+    // are interleaved in memory are read in order.
+    void (*dot)(size_t count, const Block *blocks);
+    void (*combine)(size_t count, const Block *blocks);
     // Copies from: [rows, columns] into contiguous rows. Keeps the bits of any 4-byte element.
     void (*gather)(size_t rows, size_t columns, float *to, ptrdiff_t to_row, const Matrix *from);
 } MatmulLeaves;

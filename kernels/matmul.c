@@ -7,7 +7,7 @@
 #include "kernels/product.h"
 
 enum {
-    DOT_COLUMNS = 64,       // outputs made at a time from contiguous columns of b
+    DOT_COLUMNS = 256,      // outputs made at a time from contiguous columns of b
     COMBINE_COLUMNS = 1024, // and from contiguous rows, where a page of each keeps memory streaming
 };
 
@@ -60,7 +60,7 @@ void packed_column(const Packed *packed, size_t column, float *y) {
 typedef struct {
     const Cpu *cpu;
     const Matmul *matmul;
-    void (*leaf)(const Block *);
+    void (*leaf)(size_t count, const Block *blocks);
     size_t columns, blocks; // a block is all the rows of that many columns
 } FewRows;
 
@@ -79,7 +79,7 @@ static void run_few_rows(void *context, size_t begin, size_t end, int thread) {
         }
         block.b = matrix_from(matmul->b, batch, 0, column);
         block.n = smaller(few->columns, matmul->n - column);
-        few->leaf(&block);
+        few->leaf(1, &block);
         for (size_t i = 0; i < block.m; i++) {
             ptrdiff_t row = strided(batch, matmul->y_batch) + strided(i, matmul->y_row);
             Sums run = {.n = block.n,

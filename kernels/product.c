@@ -77,36 +77,27 @@ static ptrdiff_t output_offset(const Matmul *matmul, const Slice *slice, size_t 
            (ptrdiff_t)slice->column;
 }
 
-static inline __attribute__((always_inline)) void prefetch(const float *from, ptrdiff_t row,
-                                                           size_t rows, size_t begin, size_t end) {
-    for (size_t i = 0; i < rows; i++)
-        for (size_t j = begin; j < end; j += LINE_FLOATS)
-            __builtin_prefetch(from + strided(i, row) + j, 0, 2);
-}
-
-// Runs a strip across the panels. Each tile first asks for its share of what is needed next, the
-// following strip and this one's output, as those rows are too short for the hardware to foresee.
+// Runs a strip across the panels. Each tile first asks for the lines that its epilogue will touch,
+// as the rows of a block are too short for the hardware to foresee.
 static void multiply_strip(const Plan *plan, const Slice *slice, size_t row, float *sums) {
     const Matmul *matmul = &plan->product->matmul;
     const MatmulLeaves *leaves = plan->cpu->kernels->matmul;
-    size_t width = leaves->panel_width, rows = smaller(TILE_ROWS, slice->rows - row);
-    size_t next_rows = smaller(TILE_ROWS, slice->rows - row - rows);
-    size_t share = round_up(divide_up(slice->depth * width, slice->columns), LINE_FLOATS);
+    size_t width = leaves->panel_width;
     bool last = slice->k + slice->depth == matmul->k;
-    ptrdiff_t offset = output_offset(matmul, slice, row);
-    Block tile = {.m = rows,
+    Block tile = {.m = smaller(TILE_ROWS, slice->rows - row),
                   .k = slice->depth,
                   .a = matrix_from(slice->a, 0, row, 0),
                   .sums_row = plan->columns,
                   .accumulate = slice->k > 0};
     for (size_t panel = 0, j = 0; j < slice->columns; panel++, j += width) {
-        size_t end = smaller(j + width, slice->columns);
-        if (next_rows)
-            prefetch(tile.a.data + strided(rows, tile.a.row), tile.a.row, next_rows, panel * share,
-                     smaller((panel + 1) * share, slice->depth));
-        if (last) prefetch(matmul->y + offset, matmul->y_row, rows, j, end);
-        if (last && matmul->epilogue.residual)
-            prefetch(matmul->epilogue.residual + offset, matmul->y_row, rows, j, end);
+        for (size_t at = j; last && at < smaller(j + width, slice->columns); at += LINE_FLOATS) {
+            for (size_t i = 0; i < tile.m; i++) {
+                ptrdiff_t offset = output_offset(matmul, slice, row + i) + (ptrdiff_t)at;
+                __builtin_prefetch(matmul->y + offset);
+                if (matmul->epilogue.residual)
+                    __builtin_prefetch(matmul->epilogue.residual + offset);
+            }
+        }
         tile.b.data = slice->panels + panel * slice->panel_stride;
         tile.sums = sums + j;
         leaves->multiply(&tile);

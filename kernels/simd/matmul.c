@@ -1,41 +1,60 @@
 // matmul.c: the inner loops of matrix products, and the copies that feed them.
+//
+// Where b comes from memory and is used once, it is read in several streams that lie far apart. The
+// hardware prefetches each on its own, which gets a third more bandwidth than a single stream does.
 #include "kernels/simd/set.h"
 
 enum {
-    DOT_ROWS = 3, // with DOT_COLUMNS, 12 sums, which leaves registers for the operands
-    DOT_COLUMNS = 4,
-    COMBINE_DEPTH = 8, // rows of b that are read side by side
-    AHEAD = 512,       // how far ahead to prefetch what streams from memory, in floats
+    STREAMS = 4,
+    AHEAD = 256,        // how far along a panel to prefetch, in floats
+    STREAMING_ROWS = 2, // a tile of more rows has work to do while it waits for a prefetch
+    DOT_ROWS = 3,       // makes 12 sums, which leaves registers for the operands
+    COMBINE_STREAMS = 8,
 };
 
-// One tile of sums, held in registers while each step along k adds a row of the panel times one
-// element from each row of a. `rows` is a constant.
+// Adds a row of the panel times one element from each row of a.
+INLINE void multiply_step(size_t rows, Vec tile[TILE_ROWS][TILE_VECTORS], const float *a,
+                          ptrdiff_t a_row, const float *b) {
+    Vec row[TILE_VECTORS];
+    UNROLL for (size_t j = 0; j < TILE_VECTORS; j++) row[j] = vec_load(b + j * LANES);
+    UNROLL for (size_t i = 0; i < rows; i++) {
+        Vec factor = vec_splat(a[strided(i, a_row)]);
+        UNROLL for (size_t j = 0; j < TILE_VECTORS; j++) {
+            tile[i][j] = vec_fma(factor, row[j], tile[i][j]);
+        }
+    }
+}
+
+// One tile of sums, held in registers all along k. `rows` is a constant.
 INLINE void multiply_tile(size_t rows, const Block *block, size_t first) {
     Vec tile[TILE_ROWS][TILE_VECTORS];
-    const float *a[TILE_ROWS], *b = block->b.data, *end = b + block->k * PANEL_WIDTH;
+    ptrdiff_t a_row = block->a.row;
+    const float *a = block->a.data + strided(first, a_row), *b = block->b.data;
+    const float *end = a + block->k;
     UNROLL for (size_t i = 0; i < rows; i++) {
-        a[i] = block->a.data + strided(first + i, block->a.row);
         UNROLL for (size_t j = 0; j < TILE_VECTORS; j++) tile[i][j] = vec_splat(0);
     }
-    _Pragma("GCC unroll 4") for (size_t at = 0; b != end; b += PANEL_WIDTH, at++) {
-        Vec row[TILE_VECTORS];
-        UNROLL for (size_t j = 0; j < TILE_VECTORS; j++) row[j] = vec_load(b + j * LANES);
-        if (rows < TILE_ROWS) {
-            UNROLL for (int j = 0; j < PANEL_WIDTH; j += LINE_FLOATS) prefetch(b, AHEAD + j);
-        }
-        UNROLL for (size_t i = 0; i < rows; i++) {
-            Vec factor = vec_splat(a[i][at]);
-            UNROLL for (size_t j = 0; j < TILE_VECTORS; j++) {
-                tile[i][j] = vec_fma(factor, row[j], tile[i][j]);
+    if (rows <= STREAMING_ROWS) { // perhaps the only rows, with the panel coming from memory
+        size_t part = block->k / STREAMS;
+        for (size_t at = 0; at < part; at++) {
+            UNROLL for (size_t i = 0; i < STREAMS; i++) {
+                size_t step = i * part + at;
+                multiply_step(rows, tile, a + step, a_row, b + step * PANEL_WIDTH);
             }
         }
+        a += STREAMS * part;
+        b += STREAMS * part * PANEL_WIDTH;
+    }
+    _Pragma("GCC unroll 4") for (; a != end; a++, b += PANEL_WIDTH) {
+        UNROLL for (int j = 0; j < PANEL_WIDTH; j += LINE_FLOATS) prefetch(b, AHEAD + j);
+        multiply_step(rows, tile, a, a_row, b);
     }
     size_t sums_row = block->sums_row;
     float *sums = block->sums + first * sums_row;
     bool accumulate = block->accumulate;
-    UNROLL for (size_t i = 0; i < rows; i++) {
+    UNROLL for (size_t i = 0; i < rows; i++, sums += sums_row) {
         UNROLL for (size_t j = 0; j < TILE_VECTORS; j++) {
-            float *sum = sums + i * sums_row + j * LANES;
+            float *sum = sums + j * LANES;
             vec_store(sum, accumulate ? vec_load(sum) + tile[i][j] : tile[i][j]);
         }
     }
@@ -54,9 +73,9 @@ static void multiply(const Block *block) {
     }
 }
 
-INLINE void dot_step(size_t rows, Vec sums[DOT_ROWS][DOT_COLUMNS], const float *const *a,
+INLINE void dot_step(size_t rows, Vec sums[DOT_ROWS][STREAMS], const float *const *a,
                      const float *const *b, size_t at, size_t n) {
-    UNROLL for (size_t j = 0; j < DOT_COLUMNS; j++) {
+    UNROLL for (size_t j = 0; j < STREAMS; j++) {
         Vec column = vec_load_upto(b[j] + at, n);
         UNROLL for (size_t i = 0; i < rows; i++) {
             sums[i][j] = vec_fma(vec_load_upto(a[i] + at, n), column, sums[i][j]);
@@ -64,69 +83,72 @@ INLINE void dot_step(size_t rows, Vec sums[DOT_ROWS][DOT_COLUMNS], const float *
     }
 }
 
-// `rows` rows of a against DOT_COLUMNS columns of b. Past the last column, that one is repeated.
-INLINE void dot_tile(size_t rows, const Block *block, size_t row, size_t column, ptrdiff_t ahead) {
-    Vec sums[DOT_ROWS][DOT_COLUMNS];
-    const float *a[DOT_ROWS], *b[DOT_COLUMNS];
-    size_t k = block->k, at = 0, columns = block->n - column;
+// `rows` rows of a against columns of b that are `part` apart. Any past the end repeat the first.
+INLINE void dot_tile(size_t rows, const Block *block, size_t row, size_t column, size_t part) {
+    Vec sums[DOT_ROWS][STREAMS];
+    const float *a[DOT_ROWS], *b[STREAMS];
+    size_t k = block->k, at = 0, left = block->n - column;
     UNROLL for (size_t i = 0; i < rows; i++) a[i] = block->a.data + strided(row + i, block->a.row);
-    UNROLL for (size_t j = 0; j < DOT_COLUMNS; j++) {
-        b[j] = block->b.data + strided(column + smaller(j, columns - 1), block->b.column);
+    UNROLL for (size_t j = 0; j < STREAMS; j++) {
+        b[j] = block->b.data + strided(column + (j * part < left ? j * part : 0), block->b.column);
         UNROLL for (size_t i = 0; i < rows; i++) sums[i][j] = vec_splat(0);
     }
-    for (; at + LINE_FLOATS <= k; at += LINE_FLOATS) {
-        UNROLL for (size_t j = 0; j < DOT_COLUMNS; j++) prefetch(b[j] + at, ahead);
-        UNROLL for (size_t j = 0; j < LINE_FLOATS; j += LANES) {
-            dot_step(rows, sums, a, b, at + j, LANES);
-        }
-    }
-    for (; at < k; at += LANES) dot_step(rows, sums, a, b, at, k - at);
+    for (; at + LANES <= k; at += LANES) dot_step(rows, sums, a, b, at, LANES);
+    if (at < k) dot_step(rows, sums, a, b, at, k - at);
     UNROLL for (size_t i = 0; i < rows; i++) {
         float *y = block->sums + (row + i) * block->sums_row + column;
-        UNROLL for (size_t j = 0; j < DOT_COLUMNS; j++) {
-            if (j < columns) y[j] = vec_sum(sums[i][j]);
+        UNROLL for (size_t j = 0; j < STREAMS; j++) {
+            if (j * part < left) y[j * part] = vec_sum(sums[i][j]);
         }
     }
 }
 
-static void dot(const Block *block) {
-    size_t columns_ahead = round_up(AHEAD / (block->k + 1) + 1, DOT_COLUMNS);
-    ptrdiff_t ahead = strided(columns_ahead, block->b.column);
-    for (size_t j = 0; j < block->n; j += DOT_COLUMNS) {
-        size_t i = 0;
-        for (; i + DOT_ROWS <= block->m; i += DOT_ROWS) dot_tile(DOT_ROWS, block, i, j, ahead);
-        if (block->m - i == 2) dot_tile(2, block, i, j, ahead);
-        if (block->m - i == 1) dot_tile(1, block, i, j, ahead);
+static void dot(size_t count, const Block *blocks) {
+    size_t m = blocks->m, part = divide_up(blocks->n, STREAMS);
+    for (size_t j = 0; j < part; j++) {
+        for (const Block *block = blocks; block != blocks + count; block++) {
+            size_t i = 0;
+            for (; i + DOT_ROWS <= m; i += DOT_ROWS) dot_tile(DOT_ROWS, block, i, j, part);
+            if (m - i == 2) dot_tile(2, block, i, j, part);
+            if (m - i == 1) dot_tile(1, block, i, j, part);
+        }
     }
 }
 
-// Adds `depth` rows of b, from `first` on, to one row of the sums. `depth` is a constant.
-INLINE void combine_rows(size_t depth, const Block *block, size_t row, size_t first) {
-    Vec factors[COMBINE_DEPTH];
-    const float *a = block->a.data + strided(row, block->a.row) + first;
+// Adds up to a vector from each of `count` rows of b, times their factors, to the sums.
+INLINE void combine_step(size_t count, float *sums, const Vec *factors, const float *b,
+                         ptrdiff_t apart, size_t n) {
+    Vec sum = vec_splat(0);
+    UNROLL for (size_t p = 0; p < count; p++) {
+        sum = vec_fma(factors[p], vec_load_upto(b + strided(p, apart), n), sum);
+    }
+    vec_store(sums, vec_load(sums) + sum);
+}
+
+// Adds `count` rows of b, `part` apart from `first` on, to the sums. `count` is a constant.
+INLINE void combine_rows(size_t count, const Block *block, size_t first, size_t part) {
     const float *b = block->b.data + strided(first, block->b.row);
-    float *sums = block->sums + row * block->sums_row;
-    ptrdiff_t b_row = block->b.row;
-    UNROLL for (size_t p = 0; p < depth; p++) factors[p] = vec_splat(a[p]);
-    for (size_t j = 0, n = block->n; j < n; j += LANES) {
-        Vec sum = vec_splat(0);
-        UNROLL for (size_t p = 0; p < depth; p++) {
-            const float *from = b + strided(p, b_row) + j;
-            prefetch(from, COMBINE_DEPTH * b_row);
-            sum = vec_fma(factors[p], vec_load_upto(from, n - j), sum);
-        }
-        vec_store(sums + j, vec_load(sums + j) + sum);
+    ptrdiff_t apart = strided(part, block->b.row);
+    for (size_t i = 0; i < block->m; i++) {
+        const float *a = block->a.data + strided(i, block->a.row) + first;
+        float *sums = block->sums + i * block->sums_row;
+        Vec factors[COMBINE_STREAMS];
+        UNROLL for (size_t p = 0; p < count; p++) factors[p] = vec_splat(a[p * part]);
+        size_t j = 0, n = block->n;
+        for (; j + LANES <= n; j += LANES)
+            combine_step(count, sums + j, factors, b + j, apart, LANES);
+        if (j < n) combine_step(count, sums + j, factors, b + j, apart, n - j);
     }
 }
 
-static void combine(const Block *block) {
-    for (size_t i = 0; i < block->m; i++)
-        memset(block->sums + i * block->sums_row, 0, round_up(block->n, LANES) * sizeof(float));
-    size_t p = 0;
-    for (; p + COMBINE_DEPTH <= block->k; p += COMBINE_DEPTH)
-        for (size_t i = 0; i < block->m; i++) combine_rows(COMBINE_DEPTH, block, i, p);
-    for (; p < block->k; p++)
-        for (size_t i = 0; i < block->m; i++) combine_rows(1, block, i, p);
+static void combine(size_t count, const Block *blocks) {
+    size_t part = blocks->k / COMBINE_STREAMS, bytes = round_up(blocks->n, LANES) * sizeof(float);
+    for (const Block *block = blocks; block != blocks + count; block++)
+        for (size_t i = 0; i < block->m; i++) memset(block->sums + i * block->sums_row, 0, bytes);
+    for (size_t p = 0; p < part; p++)
+        for (size_t i = 0; i < count; i++) combine_rows(COMBINE_STREAMS, &blocks[i], p, part);
+    for (size_t p = part * COMBINE_STREAMS; p < blocks->k; p++)
+        for (size_t i = 0; i < count; i++) combine_rows(1, &blocks[i], p, 0);
 }
 
 INLINE void gather_rows(size_t rows, size_t columns, float *to, ptrdiff_t to_row, Matrix from,

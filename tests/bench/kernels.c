@@ -23,7 +23,7 @@
 #include "kernels/rows.h"
 
 enum {
-    STREAM_FLOATS = 48 << 20, // far more than a cache holds
+    STREAM_FLOATS = 48000000, // far more than a cache holds
     ARRAY_FLOATS = 4 << 20,
     MAX_COPIES = 512,
     CHAINS = 12, // independent multiply-adds, enough to fill two pipes
@@ -79,7 +79,7 @@ __attribute__((target("avx2,fma"))) PEAK_TASK(peak_avx2, 8, _mm256_fmadd_ps(chai
 #endif
 
         static double run_peak(Bench *bench, const Row *row) {
-    size_t tasks = 64 * (size_t)pool_threads(bench->cpu.pool);
+    size_t tasks = 96 * (size_t)pool_threads(bench->cpu.pool);
     PoolTask *task = peak_portable;
     double lanes = 4;
     (void)row;
@@ -94,17 +94,22 @@ __attribute__((target("avx2,fma"))) PEAK_TASK(peak_avx2, 8, _mm256_fmadd_ps(chai
     return 2 * lanes * CHAINS * PEAK_STEPS * (double)tasks;
 }
 
-// Touches each cache line once, in four streams, which keeps more requests in flight than one.
+// Reads its range as six streams, which keeps more requests in flight than one does.
 static void read_lines(void *context, size_t begin, size_t end, int thread) {
-    const volatile float *x = context;
+    typedef float Quad __attribute__((vector_size(16)));
+    const volatile Quad *x = context;
+    size_t part = (end - begin) * 4;
     (void)thread;
-    for (size_t i = begin; i < end; i++)
-        for (size_t part = 0; part < 4; part++) (void)x[part * STREAM_FLOATS / 4 + i * 16];
+    for (size_t i = begin * 24; i < begin * 24 + part; i += 2) {
+        _Pragma("GCC unroll 6") for (size_t stream = 0; stream < 6; stream++) {
+            (void)x[i + stream * part];
+        }
+    }
 }
 
 static double run_bandwidth(Bench *bench, const Row *row) {
     (void)row;
-    pool_for(bench->cpu.pool, STREAM_FLOATS / 64, 64, read_lines, bench->stream);
+    pool_for(bench->cpu.pool, STREAM_FLOATS / 96, 96, read_lines, bench->stream);
     return (double)STREAM_FLOATS * sizeof(float);
 }
 
