@@ -88,5 +88,5 @@ bool asset_decode(Graph *graph, const char *kind, const void *bytes, size_t size
     if (strcmp(kind, "tokenizer") != 0) return fail(err, "the kind of asset '%s' is unknown", kind);
     Text source = {0};
     text_add_bytes(&source, bytes, size);
-    return tokenizer_value(&source, NULL, out, err);
+    return tokenizer_value(&source, true, out, err);
 }

@@ -102,13 +102,11 @@ static bool load_text(Input *input, Value *out, Error *err) {
 static bool load_json(Input *input, Value *out, Error *err) {
     Text text = {0};
     if (!input_text(input, &text, err)) return false;
+    if (is_tokenizer_json(text.bytes, text.length))
+        return tokenizer_value(&text, false, out, err) || error_prefix(err, "%s", input->name);
     json_t *json = json_parse(text.bytes, text.length, input->name, err);
-    bool ok = false;
-    if (json_is_tokenizer(json))
-        ok = tokenizer_value(&text, json, out, err) || error_prefix(err, "%s", input->name);
-    else if (json)
-        ok = value_of_json(json, out, err);
-    else if (!ends_with(input->name, ".json"))
+    bool ok = json && value_of_json(json, out, err);
+    if (!json && !ends_with(input->name, ".json"))
         error_append(err, "; read_text reads it as plain text");
     json_decref(json);
     text_free(&text);

@@ -19,24 +19,25 @@ static void destroy(Foreign *foreign) {
 
 static const ForeignType tokenizer_type = {"tokenizer", destroy};
 
-bool tokenizer_value(Text *source, const json_t *json, Value *out, Error *err) {
-    Tokenizer *tokenizer = json ? tokenizer_new(json, err) : NULL;
-    TokenizerValue *value = NULL;
-    if (source->failed)
-        fail_memory(err);
-    else if (tokenizer || !json)
-        value = object_new(VALUE_FOREIGN, sizeof *value, err);
+static Tokenizer *parse(TokenizerValue *value, Error *err) {
+    if (!value->tokenizer)
+        value->tokenizer = tokenizer_new(value->source.bytes, value->source.length, err);
+    return value->tokenizer;
+}
+
+bool tokenizer_value(Text *source, bool defer, Value *out, Error *err) {
+    TokenizerValue *value = source->failed ? NULL : object_new(VALUE_FOREIGN, sizeof *value, err);
     if (!value) {
-        tokenizer_free(tokenizer);
         text_free(source);
-        return false;
+        return fail_memory(err);
     }
     value->foreign.type = &tokenizer_type;
     value->source = *source;
-    value->tokenizer = tokenizer;
     *source = (Text){0};
     *out = value_of(&value->foreign.object);
-    return true;
+    if (defer || parse(value, err)) return true;
+    value_replace(out, value_none());
+    return false;
 }
 
 const Text *tokenizer_source(Value value) {
@@ -44,15 +45,8 @@ const Text *tokenizer_source(Value value) {
     return is_tokenizer ? &((TokenizerValue *)value.foreign)->source : NULL;
 }
 
-// The call's first argument, parsed now if it has not been.
 static Tokenizer *tokenizer_of(Call *call) {
-    TokenizerValue *value = (TokenizerValue *)call->args[0].foreign;
-    if (value->tokenizer) return value->tokenizer;
-    json_t *json = json_parse(text_string(&value->source), value->source.length,
-                              "the stored tokenizer", call->err);
-    if (json) value->tokenizer = tokenizer_new(json, call->err);
-    json_decref(json);
-    return value->tokenizer;
+    return parse((TokenizerValue *)call->args[0].foreign, call->err);
 }
 
 static bool encode(Call *call) {

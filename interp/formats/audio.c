@@ -16,6 +16,7 @@ struct Audio {
     Input *input;
     sf_count_t position;   // in the input
     uint64_t unset_length; // where a WAV's length is 0 for want of a better one, or 0
+    bool hides_end;
 
     SNDFILE *file;
     SF_INFO info;
@@ -37,6 +38,8 @@ static sf_count_t source_tell(void *audio) { return ((Audio *)audio)->position; 
 static sf_count_t source_seek(sf_count_t offset, int whence, void *context) {
     Audio *audio = context;
     sf_count_t base = whence == SEEK_CUR ? audio->position : 0, position = 0;
+    // The MP3 decoder would guess the duration from the size, and libsndfile would stop there.
+    if (whence == SEEK_END && audio->hides_end) return -1;
     if (whence == SEEK_END) base = source_length(audio);
     if (__builtin_add_overflow(base, offset, &position) || position < 0) return -1;
     return audio->position = position;
@@ -99,48 +102,73 @@ static bool check_chunks(Audio *audio, Error *err) {
     return input_check_size(input, start + length, err);
 }
 
-// An Ogg file is whole if it ends with a whole page that closes its stream.
+static bool fail_joined(const Input *input, Error *err) {
+    return fail(err, "%s holds several recordings; make one of them with ffmpeg", input->name);
+}
+
+// An Ogg file is whole if it ends with a whole page that closes the stream of its first page.
 static bool check_last_page(Input *input, Error *err) {
-    enum { HEADER = 27, LARGEST_PAGE = HEADER + 255 + 255 * 255, LAST_PAGE = 4 };
-    uint8_t tail[LARGEST_PAGE];
+    enum { HEADER = 27, LARGEST_PAGE = HEADER + 255 + 255 * 255, LAST_PAGE = 4, SERIAL_AT = 14 };
+    uint8_t tail[LARGEST_PAGE], serial[4];
     size_t size = input->size < sizeof tail ? input->size : sizeof tail;
-    if (!input_read(input, input->size - size, size, tail, err)) return false;
+    if (!input_read(input, input->size - size, size, tail, err) ||
+        !input_read(input, SERIAL_AT, sizeof serial, serial, err))
+        return false;
     for (size_t end = size; end >= HEADER; end--) {
         const uint8_t *page = tail + end - HEADER;
         if (memcmp(page, "OggS", sizeof "OggS") != 0) continue;
         size_t segments = page[HEADER - 1], page_end = end + segments;
         for (size_t i = 0; i < segments && end + i < size; i++) page_end += page[HEADER + i];
-        if (page_end <= size && page[5] & LAST_PAGE) return true;
+        if (page_end <= size && page[5] & LAST_PAGE)
+            return memcmp(page + SERIAL_AT, serial, sizeof serial) == 0 || fail_joined(input, err);
         break;
     }
     return fail(err, "%s is cut short: its Ogg stream does not end", input->name);
 }
 
-// An MP3 file knows its length only from a tag in its first frame. Otherwise libsndfile guesses.
-static bool has_length_tag(Input *input) {
-    enum { ID3_HEADER = 10 };
-    uint8_t head[48];
-    uint64_t start = 0;
-    Error ignored;
-    while (input_read(input, start, sizeof head, head, &ignored)) {
-        if (memcmp(head, "ID3", 3) != 0)
-            return memmem(head, sizeof head, "Xing", 4) || memmem(head, sizeof head, "Info", 4);
-        start += ID3_HEADER + (head[6] << 21 | head[7] << 14 | head[8] << 7 | head[9]);
-    }
-    return false;
+// For Wave64 and AU, libsndfile logs "riff : 900 (should be 800)" and "Data Size : ...".
+static bool check_log(Audio *audio, const char *label, Error *err) {
+    char log[2048] = "", *end = NULL;
+    sf_command(audio->file, SFC_GET_LOG_INFO, log, sizeof log);
+    const char *at = strstr(log, label);
+    if (!at || !(at = strchr(at, ':'))) return true;
+    long long declared = strtoll(at + 1, &end, 10);
+    if (!starts_with(end, " (should be ")) return true;
+    long long missing = declared - strtoll(end + strlen(" (should be "), NULL, 10);
+    return missing <= 0 || input_check_size(audio->input, audio->input->size + missing, err);
+}
+
+// Decoding stops at the length that the first frame gives, even if a second file follows.
+static bool check_mpeg_rest(Audio *audio, Error *err) {
+    enum { MAX_PADDING = 4096 };
+    Input *input = audio->input;
+    char tail[160]; // shows whether the rest is a large tag
+    if (source_length(audio) - audio->position <= MAX_PADDING) return true;
+    if (!input_read(input, input->size - sizeof tail, sizeof tail, tail, err)) return false;
+    return memmem(tail, sizeof tail, "APETAGEX", 8) || memmem(tail, sizeof tail, "LYRICS", 6) ||
+           fail_joined(input, err);
 }
 
 static bool check_end(Audio *audio, Error *err) {
     const char *name = audio->input->name;
-    double rate = audio->info.samplerate;
-    bool is_mpeg = (audio->info.format & SF_FORMAT_TYPEMASK) == SF_FORMAT_MPEG;
-    bool knows_length = is_mpeg ? has_length_tag(audio->input) : audio->info.frames < SF_COUNT_MAX;
-    if (knows_length && audio->decoded < audio->info.frames)
+    double seconds = (double)audio->decoded / audio->info.samplerate;
+    if (audio->decoded < audio->info.frames && audio->info.frames < SF_COUNT_MAX)
         return fail(err, "%s is cut short or damaged: it stops after %.2f of its %.2f seconds",
-                    name, (double)audio->decoded / rate, (double)audio->info.frames / rate);
-    return sf_error(audio->file) == SF_ERR_NO_ERROR ||
-           fail(err, "%s is cut short or damaged after %.2f seconds: %s", name,
-                (double)audio->decoded / rate, sf_strerror(audio->file));
+                    name, seconds, (double)audio->info.frames / audio->info.samplerate);
+    if (audio->decoded < audio->info.frames && sf_error(audio->file) != SF_ERR_NO_ERROR)
+        return fail(err, "%s is cut short or damaged after %.2f seconds: %s", name, seconds,
+                    sf_strerror(audio->file));
+    return (audio->info.format & SF_FORMAT_TYPEMASK) != SF_FORMAT_MPEG ||
+           check_mpeg_rest(audio, err);
+}
+
+static bool check_container(Audio *audio, Error *err) {
+    switch (audio->info.format & SF_FORMAT_TYPEMASK) {
+    case SF_FORMAT_OGG: return check_last_page(audio->input, err);
+    case SF_FORMAT_W64: return check_log(audio, "riff", err);
+    case SF_FORMAT_AU: return check_log(audio, "Data Size", err);
+    default: return true;
+    }
 }
 
 // ---- Decoding
@@ -168,16 +196,18 @@ static size_t decode(void *context, soxr_in_t *samples, size_t wanted) {
 static bool open_decoder(Audio *audio, Error *err) {
     Input *input = audio->input;
     FileKind kind = FILE_UNKNOWN;
-    if (!input_kind(input, &kind, err) || !check_chunks(audio, err)) return false;
+    char first = 0;
+    if (!input_kind(input, &kind, err)) return false;
     if (kind != FILE_AUDIO) return fail_kind(err, input->name, kind, "audio that nnl reads");
+    if (!check_chunks(audio, err) || !input_read(input, 0, 1, &first, err)) return false;
+    audio->hides_end = first == 'I' || first == '\xFF'; // an ID3 tag or an MP3 frame
 
     SF_VIRTUAL_IO source = {source_length, source_seek, source_read, NULL, source_tell};
     audio->file = sf_open_virtual(&source, SFM_READ, &audio->info, audio);
     if (!audio->file)
-        return fail(err, "%s is damaged, or its encoding is not supported: %s", input->name,
-                    sf_strerror(NULL));
-    if ((audio->info.format & SF_FORMAT_TYPEMASK) == SF_FORMAT_OGG && !check_last_page(input, err))
-        return false;
+        return fail(err, "%s is cut short, damaged or in an encoding that is not supported: %s",
+                    input->name, sf_strerror(NULL));
+    if (!check_container(audio, err)) return false;
     audio->block = calloc((size_t)audio->info.channels * BLOCK_FRAMES, sizeof(float));
     return audio->block || fail_memory(err);
 }

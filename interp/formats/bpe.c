@@ -68,11 +68,21 @@ static bool check_settings(const json_t *model, Error *err) {
            fail(err, "the BPE model lacks its vocab or its merges");
 }
 
-static bool read_vocabulary(json_t *tokens, Vocabulary *vocabulary, Error *err) {
-    for (void *at = json_object_iter(tokens); at; at = json_object_iter_next(tokens, at))
-        if (!vocabulary_add(vocabulary, json_object_iter_key(at), json_object_iter_value(at), err))
-            return false;
-    return true;
+static bool read_vocabulary(JsonSlice rest, Vocabulary *vocabulary, Error *err) {
+    Text token = {0};
+    bool ok = true;
+    for (JsonSlice key, value; ok && json_slice_next(&rest, &key);) {
+        long long id = 0;
+        if (json_slice_string(key, &token) && json_slice_next(&rest, &value) &&
+            json_slice_natural(value, &id))
+            ok = token.failed ? fail_memory(err)
+                              : vocabulary_add(vocabulary, token.bytes, id, err) != NULL;
+        else
+            ok = fail(err, "entry %zu of the vocab is not a token and its id",
+                      vocabulary->by_text.count + 1);
+    }
+    text_free(&token);
+    return ok;
 }
 
 static void make_alphabet(Bpe *bpe, int32_t unknown) {
@@ -86,21 +96,27 @@ static void make_alphabet(Bpe *bpe, int32_t unknown) {
     }
 }
 
-// A merge is written "left right", or ["left", "right"].
-static bool read_merge(Bpe *bpe, const json_t *json, uint32_t rank, Error *err) {
-    const char *left = json_string_value(json_is_array(json) ? json_array_get(json, 0) : json);
-    const char *right = json_string_value(json_array_get(json, 1));
-    size_t left_length = left ? strlen(left) : 0;
-    if (json_is_string(json) && (right = strchr(left, ' '))) left_length = (size_t)(right++ - left);
-    if (!left || !right) return fail(err, "merge %u is not a pair of tokens", rank);
+// A merge is written "left right", or ["left", "right"]. The left goes into the spelling.
+static bool read_pair(Bpe *bpe, JsonSlice merge, Text *right) {
+    Text *left = &bpe->spelling;
+    JsonSlice rest = json_slice_inside(merge), part;
+    if (json_slice_starts(merge, '['))
+        return json_slice_next(&rest, &part) && json_slice_string(part, left) &&
+               json_slice_next(&rest, &part) && json_slice_string(part, right);
+    const char *space = json_slice_string(merge, left) ? strchr(text_string(left), ' ') : NULL;
+    if (!space) return false;
+    text_truncate(right, 0);
+    text_add(right, space + 1);
+    text_truncate(left, (size_t)(space - left->bytes));
+    return true;
+}
 
-    Merge merge = {.right = vocabulary_id(bpe->vocabulary, right), .rank = rank};
-    text_truncate(&bpe->spelling, 0);
-    text_add_bytes(&bpe->spelling, left, left_length);
-    merge.left = id_of_spelling(bpe);
-    text_add(&bpe->spelling, right);
+static bool add_merge(Bpe *bpe, const Text *right, uint32_t rank, Error *err) {
+    Merge merge = {id_of_spelling(bpe), vocabulary_id(bpe->vocabulary, text_string(right)),
+                   .rank = rank};
+    text_add(&bpe->spelling, text_string(right));
     merge.merged = id_of_spelling(bpe);
-    if (bpe->spelling.failed) return fail_memory(err);
+    if (bpe->spelling.failed || right->failed) return fail_memory(err);
     if (merge.left < 0 || merge.right < 0 || merge.merged < 0)
         return fail(err, "merge %u, into '%s', needs a token that the vocab lacks", rank,
                     bpe->spelling.bytes);
@@ -108,20 +124,26 @@ static bool read_merge(Bpe *bpe, const json_t *json, uint32_t rank, Error *err) 
     return true;
 }
 
-static bool read_merges(Bpe *bpe, const json_t *merges, Error *err) {
-    size_t count = json_array_size(merges), buckets = 2;
+static bool read_merges(Bpe *bpe, JsonSlice rest, Error *err) {
+    size_t count = 0, buckets = 2;
+    JsonSlice merge;
+    for (JsonSlice ahead = rest; json_slice_next(&ahead, &merge);) count++;
     while (buckets < 2 * count) buckets *= 2;
     bpe->mask = buckets - 1;
     bpe->merges = calloc(buckets, sizeof *bpe->merges);
-    if (!bpe->merges || bpe->spelling.failed) return fail_memory(err);
-    for (size_t i = 0; i < count; i++)
-        if (!read_merge(bpe, json_array_get(merges, i), (uint32_t)i + 1, err)) return false;
-    return true;
+    bool ok = (bpe->merges && !bpe->spelling.failed) || fail_memory(err);
+
+    Text right = {0};
+    for (uint32_t rank = 1; ok && json_slice_next(&rest, &merge); rank++)
+        ok = read_pair(bpe, merge, &right) ? add_merge(bpe, &right, rank, err)
+                                           : fail(err, "merge %u is not a pair of tokens", rank);
+    text_free(&right);
+    return ok;
 }
 
-Bpe *bpe_new(const json_t *model, Vocabulary *vocabulary, Error *err) {
-    if (!check_settings(model, err) ||
-        !read_vocabulary(json_object_get(model, "vocab"), vocabulary, err))
+Bpe *bpe_new(const json_t *model, JsonSlice vocab, JsonSlice merges, Vocabulary *vocabulary,
+             Error *err) {
+    if (!check_settings(model, err) || !read_vocabulary(json_slice_inside(vocab), vocabulary, err))
         return NULL;
     Bpe *bpe = calloc(1, sizeof *bpe);
     if (!bpe) {
@@ -132,7 +154,7 @@ Bpe *bpe_new(const json_t *model, Vocabulary *vocabulary, Error *err) {
     bpe->ignore_merges = json_is_true(json_object_get(model, "ignore_merges"));
     const char *unknown = json_text_at(model, "unk_token");
     make_alphabet(bpe, *unknown ? vocabulary_id(vocabulary, unknown) : -1);
-    if (read_merges(bpe, json_object_get(model, "merges"), err)) return bpe;
+    if (read_merges(bpe, json_slice_inside(merges), err)) return bpe;
     bpe_free(bpe);
     return NULL;
 }

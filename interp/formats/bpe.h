@@ -4,12 +4,16 @@
 // each byte: a space is "Ġ".
 #pragma once
 
+#include "interp/formats/json.h"
+#include "interp/formats/json_slice.h"
 #include "interp/formats/vocabulary.h"
 
 typedef struct Bpe Bpe;
 
 // Reads the `model` of a tokenizer.json, and adds its tokens to the vocabulary, which it borrows.
-Bpe *bpe_new(const json_t *model, Vocabulary *vocabulary, Error *err);
+// Its `vocab` and `merges` are taken from the slices.
+Bpe *bpe_new(const json_t *model, JsonSlice vocab, JsonSlice merges, Vocabulary *vocabulary,
+             Error *err);
 void bpe_free(Bpe *bpe); // accepts NULL
 
 // Takes O(n log n) time for a word of n bytes.

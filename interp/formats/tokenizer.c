@@ -3,6 +3,7 @@
 //     text -> added tokens -> pre-tokenizer -> model -> post-processor -> ids -> decoder -> text
 #include "interp/formats/tokenizer.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "interp/formats/added_tokens.h"
@@ -53,10 +54,15 @@ static bool check_decoder(const json_t *decoder, Error *err) {
     return has_type(decoder, "ByteLevel") || refuse("decoder", decoder, err);
 }
 
+static long long id_of(const json_t *json) {
+    return json_is_integer(json) ? json_integer_value(json) : -1;
+}
+
 static bool read_added_token(Tokenizer *tokenizer, const json_t *json, Error *err) {
     const char *text = json_text_at(json, "content");
     if (!*text) return true;
-    Token *token = vocabulary_add(&tokenizer->vocabulary, text, json_object_get(json, "id"), err);
+    Token *token =
+        vocabulary_add(&tokenizer->vocabulary, text, id_of(json_object_get(json, "id")), err);
     if (!token) return false;
     token->is_special = json_is_true(json_object_get(json, "special"));
     AddedToken added = {.id = token->id,
@@ -68,8 +74,8 @@ static bool read_added_token(Tokenizer *tokenizer, const json_t *json, Error *er
 }
 
 static bool add_id(TokenIds *ids, const json_t *json, Error *err) {
-    int32_t id = 0;
-    return json_token_id(json, &id, err) && (array_push(ids, id) || fail_memory(err));
+    return check_token_id(id_of(json), err) &&
+           (array_push(ids, (int32_t)id_of(json)) || fail_memory(err));
 }
 
 // The template for one text is a list of special tokens, with the text somewhere in it.
@@ -110,14 +116,15 @@ static bool read_post_processor(Tokenizer *tokenizer, const json_t *json, Error 
     return refuse("post-processor", json, err);
 }
 
-static bool read_stages(Tokenizer *tokenizer, const json_t *json, Error *err) {
+static bool read_stages(Tokenizer *tokenizer, const json_t *json, JsonSlice vocab, JsonSlice merges,
+                        Error *err) {
     const json_t *model = json_object_get(json, "model");
     if (strcmp(model_type(model), "BPE") != 0)
         return fail(err, "the tokenizer model '%s' is not supported", model_type(model));
     if (!check_normalizer(json_object_get(json, "normalizer"), err)) return false;
     tokenizer->pretokenizer = pretokenizer_new(json_object_get(json, "pre_tokenizer"), err);
     if (!tokenizer->pretokenizer) return false;
-    tokenizer->bpe = bpe_new(model, &tokenizer->vocabulary, err);
+    tokenizer->bpe = bpe_new(model, vocab, merges, &tokenizer->vocabulary, err);
     if (!tokenizer->bpe) return false;
 
     const json_t *added = json_object_get(json, "added_tokens");
@@ -127,14 +134,44 @@ static bool read_stages(Tokenizer *tokenizer, const json_t *json, Error *err) {
            check_decoder(json_object_get(json, "decoder"), err);
 }
 
-bool json_is_tokenizer(const json_t *json) {
-    return json_object_get(json_object_get(json, "model"), "vocab") &&
-           (json_object_get(json, "added_tokens") || json_object_get(json, "pre_tokenizer"));
+static JsonSlice top_member(const char *text, size_t length, const char *key) {
+    JsonSlice whole = {text, text + length};
+    while (whole.begin < whole.end && isspace((unsigned char)whole.begin[0])) whole.begin++;
+    while (whole.begin < whole.end && isspace((unsigned char)whole.end[-1])) whole.end--;
+    return json_slice_member(whole, key);
 }
 
-Tokenizer *tokenizer_new(const json_t *json, Error *err) {
+bool is_tokenizer_json(const char *text, size_t length) {
+    JsonSlice added = top_member(text, length, "added_tokens"),
+              model = top_member(text, length, "model");
+    return json_slice_starts(added, '[') && json_slice_starts(model, '{');
+}
+
+// Parses all but what the two containers hold. Only the whole text can place an error on its line.
+static json_t *parse_outline(const char *text, size_t length, JsonSlice one, JsonSlice other,
+                             Error *err) {
+    JsonSlice first = json_slice_inside(one.begin < other.begin ? one : other);
+    JsonSlice second = json_slice_inside(one.begin < other.begin ? other : one);
+    Text outline = {0};
+    text_add_bytes(&outline, text, (size_t)(first.begin - text));
+    if (first.end < second.begin)
+        text_add_bytes(&outline, first.end, (size_t)(second.begin - first.end));
+    text_add_bytes(&outline, second.end, (size_t)(text + length - second.end));
+    json_t *json = json_loadb(text_string(&outline), outline.length, 0, NULL);
+    text_free(&outline);
+    return json ? json : json_parse(text, length, "the tokenizer", err);
+}
+
+Tokenizer *tokenizer_new(const char *text, size_t length, Error *err) {
+    JsonSlice model = top_member(text, length, "model");
+    JsonSlice vocab = json_slice_member(model, "vocab"),
+              merges = json_slice_member(model, "merges");
+    json_t *json = parse_outline(text, length, vocab, merges, err);
+    if (!json) return NULL;
     Tokenizer *tokenizer = calloc(1, sizeof *tokenizer);
-    if (tokenizer ? read_stages(tokenizer, json, err) : fail_memory(err)) return tokenizer;
+    bool ok = tokenizer ? read_stages(tokenizer, json, vocab, merges, err) : fail_memory(err);
+    json_decref(json);
+    if (ok) return tokenizer;
     tokenizer_free(tokenizer);
     return NULL;
 }

@@ -8,9 +8,10 @@
 
 typedef struct Tokenizer Tokenizer;
 
-bool json_is_tokenizer(const json_t *json);
-Tokenizer *tokenizer_new(const json_t *json, Error *err); // keeps nothing of the JSON
-void tokenizer_free(Tokenizer *tokenizer);                // accepts NULL
+// These take the text of a JSON file, and keep nothing of it.
+bool is_tokenizer_json(const char *text, size_t length);
+Tokenizer *tokenizer_new(const char *text, size_t length, Error *err);
+void tokenizer_free(Tokenizer *tokenizer); // accepts NULL
 
 // Adds the ids of UTF-8 text. With `special`, the post-processor puts its tokens around them.
 bool tokenizer_encode(Tokenizer *tokenizer, const char *text, size_t length, bool special,

@@ -5,12 +5,9 @@
 
 enum { MAX_TOKENS = 1 << 24 };
 
-bool json_token_id(const json_t *json, int32_t *id, Error *err) {
-    json_int_t number = json_integer_value(json);
-    if (!json_is_integer(json) || number < 0 || number >= MAX_TOKENS)
-        return fail(err, "a token's id must be an integer from 0 to %d", MAX_TOKENS - 1);
-    *id = (int32_t)number;
-    return true;
+bool check_token_id(long long id, Error *err) {
+    return (id >= 0 && id < MAX_TOKENS) ||
+           fail(err, "a token's id must be an integer from 0 to %d", MAX_TOKENS - 1);
 }
 
 static bool enter(Vocabulary *vocabulary, Token *token) {
@@ -20,12 +17,13 @@ static bool enter(Vocabulary *vocabulary, Token *token) {
     return table_set(&vocabulary->by_text, token->text, token);
 }
 
-Token *vocabulary_add(Vocabulary *vocabulary, const char *text, const json_t *id, Error *err) {
+Token *vocabulary_add(Vocabulary *vocabulary, const char *text, long long id, Error *err) {
+    if (!check_token_id(id, err)) return NULL;
     size_t size = strlen(text) + 1;
     Token *token = arena_alloc(&vocabulary->arena, sizeof *token + size);
     if (token) {
         memcpy(token->text, text, size);
-        if (!json_token_id(id, &token->id, err)) return NULL;
+        token->id = (int32_t)id;
         if (enter(vocabulary, token)) return token;
     }
     fail_memory(err);

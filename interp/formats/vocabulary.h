@@ -1,9 +1,9 @@
 // vocabulary.h: a tokenizer's tokens and their ids. Start with `Vocabulary vocabulary = {0}`.
 #pragma once
 
-#include "interp/formats/json.h"
 #include "lang/base/arena.h"
 #include "lang/base/array.h"
+#include "lang/base/error.h"
 #include "lang/base/table.h"
 
 typedef ARRAY(int32_t) TokenIds;
@@ -20,10 +20,10 @@ typedef struct {
     Table by_text;
 } Vocabulary;
 
-bool json_token_id(const json_t *json, int32_t *id, Error *err); // fails unless it can be an id
+bool check_token_id(long long id, Error *err);
 
 // Adds a token, which takes the place of any other with that text or id.
-Token *vocabulary_add(Vocabulary *vocabulary, const char *text, const json_t *id, Error *err);
+Token *vocabulary_add(Vocabulary *vocabulary, const char *text, long long id, Error *err);
 void vocabulary_free(Vocabulary *vocabulary);
 
 int32_t vocabulary_id(const Vocabulary *vocabulary, const char *text);   // -1 when absent

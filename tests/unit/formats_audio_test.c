@@ -94,11 +94,38 @@ START_TEST(reads_a_wav_that_was_written_to_a_pipe) {
 }
 END_TEST
 
+// Its length can then only be guessed from the first frame, which is larger than the others.
+START_TEST(reads_all_of_an_mp3_with_no_length_tag) {
+    static char bytes[3 * SAMPLES];
+    make_tone(SF_FORMAT_MPEG | SF_FORMAT_MPEG_LAYER_III, 44100, 1);
+    size_t size = read_bytes("tone", bytes, sizeof bytes);
+    char *tag = memmem(bytes, size, "Xing", 4);
+    ck_assert_ptr_nonnull(tag);
+    memset(tag, 0, 4);
+    write_bytes("tone", bytes, size);
+    assert_ok(read_tone(RATE, 4096));
+    ck_assert_uint_ge(count, SAMPLES);
+}
+END_TEST
+
+START_TEST(refuses_two_files_that_were_joined) {
+    static char bytes[3 * SAMPLES];
+    size_t size = 0;
+    for (int part = 0; part < 2; part++) {
+        make_tone(_i ? SF_FORMAT_MPEG | SF_FORMAT_MPEG_LAYER_III : SF_FORMAT_OGG | SF_FORMAT_VORBIS,
+                  44100, 1);
+        size += read_bytes("tone", bytes + size, sizeof bytes - size);
+    }
+    write_bytes("tone", bytes, size);
+    assert_fails(read_tone(RATE, 4096), "tone holds several recordings");
+}
+END_TEST
+
 START_TEST(names_what_it_cannot_read) {
     write_bytes("tone", BYTES("\0\0\0 ftypM4A "));
     assert_fails(read_tone(RATE, 1), "ffmpeg -i 'tone'");
     write_bytes("tone", BYTES("RIFF\0\0\0\0WAVEjunk"));
-    assert_fails(read_tone(RATE, 1), "tone is damaged");
+    assert_fails(read_tone(RATE, 1), "tone is cut short, damaged");
     make_tone(SF_FORMAT_WAV | SF_FORMAT_PCM_16, RATE, 1);
     assert_fails(read_tone(2000000, 1), "a sample rate is from 1 to 1000000");
 }
@@ -109,6 +136,8 @@ int main(void) {
     tcase_add_loop_test(tests, reads_a_whole_file_and_refuses_a_cut_one, 0, COUNT_OF(files));
     tcase_add_loop_test(tests, reads_a_wav_that_was_written_to_a_pipe, 0,
                         COUNT_OF(unknown_lengths));
+    tcase_add_test(tests, reads_all_of_an_mp3_with_no_length_tag);
+    tcase_add_loop_test(tests, refuses_two_files_that_were_joined, 0, 2);
     tcase_add_test(tests, names_what_it_cannot_read);
     return run_case(tests);
 }

@@ -1,6 +1,7 @@
 // formats_tokenizer_test.c: a vocabulary small enough to work through on paper.
 #include "tests/unit/formats_fixture.h"
 
+#include "interp/formats/json.h"
 #include "interp/formats/tokenizer.h"
 
 // With ' for ". The bytes of "😀" are spelt ð Ł ĺ Ģ.
@@ -29,10 +30,16 @@ static json_t *parse(const char *quoted) {
     return json;
 }
 
+// The layout of the text varies with the changes, to cover both.
 static bool load(const char *changes) {
     json_t *json = parse(base), *patch = parse(changes);
-    ck_assert(json_object_update_recursive(json, patch) == 0 && json_is_tokenizer(json));
-    tokenizer = tokenizer_new(json, &err);
+    ck_assert_int_eq(json_object_update_recursive(json, patch), 0);
+    char *text =
+        json_dumps(json, strlen(changes) % 4 ? JSON_INDENT(1)
+                                             : JSON_COMPACT | JSON_ENSURE_ASCII | JSON_SORT_KEYS);
+    ck_assert(is_tokenizer_json(text, strlen(text)));
+    tokenizer = tokenizer_new(text, strlen(text), &err);
+    free(text);
     json_decref(json);
     json_decref(patch);
     return tokenizer != NULL;
@@ -128,6 +135,7 @@ static const struct {
     {"{'model': {'merges': ['ab']}}", "merge 1 is not a pair"},
     {"{'model': {'merges': [7]}}", "merge 1 is not a pair"},
     {"{'model': {'vocab': {'z': 4000000000}}}", "a token's id must be"},
+    {"{'model': {'vocab': {'z': -1}}}", "of the vocab is not a token and its id"},
     {"{'normalizer': {'type': 'Sequence', 'normalizers': [{'type': 'NFC'}]}}", "normalizer 'NFC'"},
     {"{'pre_tokenizer': {'type': 'Metaspace'}}", "the pre-tokenizer 'Metaspace' is not supported"},
     {"{'pre_tokenizer': null}", "BPE without the ByteLevel pre-tokenizer"},
@@ -142,6 +150,19 @@ static const struct {
 START_TEST(refuses_by_name) { assert_fails(load(refusals[_i].changes), refusals[_i].error); }
 END_TEST
 
+START_TEST(refuses_a_file_cut_anywhere) {
+    json_t *json = parse(base);
+    char *text = json_dumps(json, JSON_ENSURE_ASCII);
+    for (size_t length = 1; length < strlen(text); length++) {
+        char *cut = memcpy(malloc(length), text, length); // so that reading past it is caught
+        assert_fails(tokenizer_new(cut, length, &err), "the tokenizer is not valid JSON: line 1");
+        free(cut);
+    }
+    free(text);
+    json_decref(json);
+}
+END_TEST
+
 int main(void) {
     TCase *tests = new_case("tokenizer");
     tcase_add_checked_fixture(tests, NULL, free_tokenizer);
@@ -149,5 +170,6 @@ int main(void) {
     tcase_add_loop_test(tests, encodes_a_word_of_a_megabyte, 0, 2);
     tcase_add_loop_test(tests, decodes, 0, COUNT_OF(decodings));
     tcase_add_loop_test(tests, refuses_by_name, 0, COUNT_OF(refusals));
+    tcase_add_test(tests, refuses_a_file_cut_anywhere);
     return run_case(tests);
 }
