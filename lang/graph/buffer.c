@@ -1,0 +1,143 @@
+// buffer.c: buffers, and a heap with one stack of spare buffers for each class of sizes.
+#include "lang/graph/buffer.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
+enum {
+    CACHE_LINE = 64,
+    HUGE_PAGE = 2 << 20,
+    CLASS_BITS = 3, // eight classes to each doubling, so at most an eighth is wasted
+    CLASS_COUNT = 64 << CLASS_BITS,
+    SPARE_ALLOWANCE = 16 << 20,
+};
+
+typedef struct {
+    Buffer *spare;
+    uint64_t last_wanted;
+} Bin;
+
+struct Heap {
+    size_t holders; // its maker, and each buffer or charge in use
+    size_t used, spare, peak;
+    uint64_t clock;
+    Bin bins[CLASS_COUNT];
+};
+
+Heap *heap_new(void) {
+    Heap *heap = calloc(1, sizeof *heap);
+    if (heap) heap->holders = 1;
+    return heap;
+}
+
+static void free_spare(Heap *heap, Bin *bin) {
+    Buffer *buffer = bin->spare;
+    bin->spare = buffer->next_spare;
+    heap->spare -= buffer->size;
+    free(buffer->bytes);
+    free(buffer);
+}
+
+// Frees spare buffers, of the sizes that have gone unwanted the longest, down to `limit` bytes.
+static void trim(Heap *heap, size_t limit) {
+    while (heap->spare > limit) {
+        Bin *stalest = NULL;
+        for (Bin *bin = heap->bins; bin < heap->bins + CLASS_COUNT; bin++)
+            if (bin->spare && (!stalest || bin->last_wanted < stalest->last_wanted)) stalest = bin;
+        while (stalest && stalest->spare && heap->spare > limit) free_spare(heap, stalest);
+    }
+}
+
+void heap_close(Heap *heap) {
+    if (!heap || --heap->holders > 0) return;
+    trim(heap, 0);
+    free(heap);
+}
+
+void heap_charge(Heap *heap, size_t size) {
+    heap->holders++;
+    heap->used += size;
+    if (heap->used > heap->peak) heap->peak = heap->used;
+}
+
+void heap_refund(Heap *heap, size_t size) {
+    heap->used -= size;
+    heap_close(heap);
+}
+
+size_t heap_peak(const Heap *heap) { return heap->peak; }
+
+// Rounds the size up to that of its class.
+static int classify(size_t *size) {
+    size_t lines = *size ? (*size - 1) / CACHE_LINE : 0;
+    int shift = lines >> CLASS_BITS ? 63 - __builtin_clzll(lines) - CLASS_BITS : 0;
+    *size = (((lines >> shift) + 1) << shift) * CACHE_LINE;
+    return (shift << CLASS_BITS) + (int)(lines >> shift);
+}
+
+static char *allocate_bytes(size_t size) {
+    void *bytes = NULL;
+    if (posix_memalign(&bytes, size < HUGE_PAGE ? CACHE_LINE : HUGE_PAGE, size) != 0) return NULL;
+#ifdef MADV_HUGEPAGE
+    // Only advice: it saves page faults and TLB misses where the system follows it.
+    if (size >= HUGE_PAGE) (void)madvise(bytes, size - size % HUGE_PAGE, MADV_HUGEPAGE);
+#endif
+    return bytes;
+}
+
+// The heap grows to a little over what was ever in use at once, as sizes seldom match exactly.
+static Buffer *grow(Heap *heap, size_t size) {
+    size_t used = heap->used + size;
+    size_t peak = used > heap->peak ? used : heap->peak;
+    trim(heap, peak - used + peak / 4 + SPARE_ALLOWANCE);
+
+    Buffer *buffer = malloc(sizeof *buffer);
+    if (!buffer) return NULL;
+    buffer->bytes = allocate_bytes(size);
+    if (!buffer->bytes) {
+        trim(heap, 0);
+        buffer->bytes = allocate_bytes(size);
+    }
+    if (buffer->bytes) return buffer;
+    free(buffer);
+    return NULL;
+}
+
+static Buffer *buffer_alone(size_t size) {
+    Buffer *buffer = malloc(sizeof *buffer + size);
+    if (buffer) *buffer = (Buffer){.refs = 1, .bytes = (char *)(buffer + 1), .size = size};
+    return buffer;
+}
+
+Buffer *buffer_new(Heap *heap, size_t size) {
+    if (!heap) return buffer_alone(size);
+    int size_class = classify(&size);
+    Bin *bin = &heap->bins[size_class];
+    bin->last_wanted = ++heap->clock;
+    Buffer *buffer = bin->spare;
+    if (buffer) {
+        bin->spare = buffer->next_spare;
+        heap->spare -= size;
+    } else {
+        buffer = grow(heap, size);
+        if (!buffer) return NULL;
+    }
+    *buffer = (Buffer){
+        .refs = 1, .size_class = size_class, .bytes = buffer->bytes, .size = size, .heap = heap};
+    heap_charge(heap, size);
+    return buffer;
+}
+
+void buffer_release(Buffer *buffer) {
+    if (!buffer || --buffer->refs > 0) return;
+    Heap *heap = buffer->heap;
+    if (!heap) {
+        free(buffer);
+        return;
+    }
+    Bin *bin = &heap->bins[buffer->size_class];
+    buffer->next_spare = bin->spare;
+    bin->spare = buffer;
+    heap->spare += buffer->size;
+    heap_refund(heap, buffer->size);
+}
