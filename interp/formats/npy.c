@@ -112,7 +112,7 @@ static void swap_bytes(char *elements, size_t size, size_t width) {
 
 // In Fortran order the first axis varies fastest.
 static void from_fortran_order(char *out, const char *in, const Shape *shape, size_t width) {
-    int64_t index[MAX_RANK] = {0}, stride[MAX_RANK], count = 1, from = 0;
+    int64_t index[MAX_RANK] = {0}, stride[MAX_RANK] = {0}, count = 1, from = 0;
     for (int axis = 0; axis < shape->rank; count *= shape->size[axis++]) stride[axis] = count;
     for (int64_t to = 0; to < count; to++) {
         memcpy(out + to * width, in + from * width, width);
@@ -128,7 +128,8 @@ static void from_fortran_order(char *out, const char *in, const Shape *shape, si
 static Origin *read_rearranged(Origin *stored, const Header *header, Error *err) {
     size_t size = origin_bytes(stored), width = dtype_size(header->dtype);
     char *in = malloc(size + 1), *out = header->fortran_order ? malloc(size + 1) : in;
-    bool ok = in && out ? stored->read(stored, 0, size, in, err) : fail_memory(err);
+    if (!in || !out) fail_memory(err);
+    bool ok = in && out && stored->read(stored, 0, size, in, err);
     if (ok && header->big_endian) swap_bytes(in, size, width);
     if (ok && header->fortran_order) from_fortran_order(out, in, &header->shape, width);
     if (in != out) free(in);
