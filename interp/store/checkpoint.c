@@ -128,7 +128,7 @@ static bool put_hyperparam(Saver *saver, size_t i, Error *err) {
 
 static bool put_tensor(Saver *saver, size_t i, Error *err) {
     const TensorRow *row = &saver->manifest->tensors.items[i];
-    const char *role = row->role == ROLE_PARAM ? "param" : "buffer";
+    const char *role = row->role == TENSOR_PARAM ? "param" : "buffer";
     Cell cells[] = {cell_text(row->path),
                     cell_text(row->module),
                     cell_text(row->name),

@@ -115,8 +115,8 @@ static void read_tensor(Loader *loader, Query *query) {
         .tied_to = query_text_or_null(query, 5, loader->arena),
     };
     const char *role = query_word(query, 3);
-    row.role = strcmp(role, "buffer") == 0 ? ROLE_BUFFER : ROLE_PARAM;
-    if (row.role == ROLE_PARAM && strcmp(role, "param") != 0) query_reject(query, 3);
+    row.role = strcmp(role, "buffer") == 0 ? TENSOR_BUFFER : TENSOR_PARAM;
+    if (row.role == TENSOR_PARAM && strcmp(role, "param") != 0) query_reject(query, 3);
     if (!dtype_from_name(query_word(query, 6), &row.dtype)) query_reject(query, 6);
     if (!row.tied_to) row.origin = content_origin(loader->store, query, 7, "tensor", row.path);
     if (!query_allocated(query, array_push(&loader->manifest->tensors, row)))

@@ -61,7 +61,7 @@ typedef struct {
     Setting unpinned; // only if pinned: what the source gives, and `SET pinned = 0` brings back
 } HyperparamRow;
 
-typedef enum { ROLE_PARAM, ROLE_BUFFER } TensorRole;
+typedef enum { TENSOR_PARAM, TENSOR_BUFFER } TensorRole;
 
 typedef struct {
     const char *path, *module, *name;

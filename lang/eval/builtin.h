@@ -76,7 +76,6 @@ bool vm_scalar(Vm *vm, Value value, Value *scalar);
 bool vm_truth(Vm *vm, Value value, bool *truth);
 bool vm_equal(Vm *vm, Value a, Value b, bool *equal); // deep; tensors are equal as wholes
 bool vm_less(Vm *vm, Value a, Value b, bool *less);   // numbers, text, or lists of them
-bool vm_add(Vm *vm, Value a, Value b, Value *result); // a + b
 
 // `left OP right`, for an arithmetic operator.
 bool apply_binary(Vm *vm, Operator kind, Value left, Value right, Value *out);

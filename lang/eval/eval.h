@@ -70,11 +70,11 @@ struct Vm {
     ARRAY(Mention) mentions;
 
     Value root, assets;
+    bool only_declares;
     bool is_sealed; // the top level has ended
     int bodies;     // module bodies that are running
     Module *modules;
     const Observer *observer;
-    size_t idle_nodes; // pending ones that the last flush left
 
     Value *stack; // the slots of all frames
     size_t stack_used;
@@ -150,6 +150,7 @@ bool evaluate(Frame *frame, const Ast *ast, Value *out);
 bool evaluate_truth(Frame *frame, const Ast *ast, bool *truth);
 bool evaluate_indices(Frame *frame, const Ast *first, Indices *indices);
 Span error_span(const Ast *ast); // the part that an error in it underlines
+Flow execute_one(Frame *frame, const Ast *statement);
 Flow execute(Frame *frame, const Ast *statements);
 Flow iterate(Frame *frame, const Ast *loop, LoopBody body, void *context);
 
@@ -160,7 +161,6 @@ bool run_assignment(Frame *frame, const Ast *statement);
 
 // operator.c and compare.c
 bool apply_unary(Vm *vm, Operator kind, Value operand, Value *out);
-bool apply_binary(Vm *vm, Operator kind, Value left, Value right, Value *out);
 bool contains(Vm *vm, Value container, Value item, bool *found);
 bool compare(Vm *vm, Operator kind, Value left, Value right, bool *holds);
 

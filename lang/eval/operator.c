@@ -198,10 +198,6 @@ bool apply_binary(Vm *vm, Operator kind, Value left, Value right, Value *out) {
     return apply_to_collections(vm, kind, left, right, out);
 }
 
-bool vm_add(Vm *vm, Value a, Value b, Value *result) {
-    return apply_binary(vm, OPERATOR_ADD, a, b, result);
-}
-
 bool apply_unary(Vm *vm, Operator kind, Value operand, Value *out) {
     if (kind == OPERATOR_NOT) {
         bool truth = false, ok = vm_truth(vm, operand, &truth);

@@ -165,7 +165,12 @@ static bool run_top_level(Vm *vm, Scope *scope) {
     Frame frame;
     if (!code || !frame_open(vm, code, NULL, NULL, &frame)) return false;
     scope->is_running = true;
-    bool ok = execute(&frame, code->body) != FLOW_ERROR;
+    bool ok = true;
+    for (const Ast *ast = code->body; ok && ast; ast = ast->next) {
+        bool declares =
+            ast->kind == AST_USE || ast->kind == AST_FUNCTION || ast->kind == AST_MODULE;
+        if (declares || !vm->only_declares) ok = execute_one(&frame, ast) != FLOW_ERROR;
+    }
     scope->is_running = false;
     frame_close(&frame);
     return ok;
@@ -222,4 +227,20 @@ bool vm_add_prelude(Vm *vm, const Source *source) {
 bool vm_run(Vm *vm, const Source *script) {
     vm->script = scope_new(vm, script);
     return vm->script && run_top_level(vm, vm->script) && seal_tree(vm);
+}
+
+bool vm_declare(Vm *vm, const Source *script) {
+    vm->only_declares = true;
+    return vm_run(vm, script);
+}
+
+bool vm_main_takes(Vm *vm, const char *name) {
+    Value main = vm_find(vm, "main");
+    if (main.type == VALUE_FUNCTION) return find_parameter(main.function->code, name) >= 0;
+    for (size_t i = 0; i < vm->codes.count; i++) {
+        const Code *code = vm->codes.items[i];
+        if (code->is_method && ends_with(code->name, ".main") && find_parameter(code, name) >= 0)
+            return true;
+    }
+    return false;
 }

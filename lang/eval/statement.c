@@ -9,11 +9,7 @@ static Flow flow_of(bool ok) { return ok ? FLOW_NEXT : FLOW_ERROR; }
 // Ends one turn of a loop. Gives FLOW_NEXT to go round again, or how the loop ends.
 static Flow end_turn(Vm *vm, Flow flow) {
     if (flow != FLOW_NEXT && flow != FLOW_CONTINUE) return flow;
-    if (vm->graph.pending < vm->idle_nodes) vm->idle_nodes = vm->graph.pending;
-    if (vm->graph.pending - vm->idle_nodes < MAX_PENDING_NODES) return FLOW_NEXT;
-    bool ok = vm->host->flush(vm->host->context);
-    vm->idle_nodes = vm->graph.pending;
-    return flow_of(ok);
+    return flow_of(vm->graph.pending < MAX_PENDING_NODES || vm->host->flush(vm->host->context));
 }
 
 // A range is counted through and a list is read as it grows. Anything else is listed first.
@@ -109,11 +105,15 @@ static Flow run_statement(Frame *frame, const Ast *ast) {
     }
 }
 
+Flow execute_one(Frame *frame, const Ast *statement) {
+    Flow flow = run_statement(frame, statement);
+    if (flow == FLOW_ERROR) blame(frame->vm, statement->span);
+    return flow;
+}
+
 Flow execute(Frame *frame, const Ast *statements) {
-    for (const Ast *ast = statements; ast; ast = ast->next) {
-        Flow flow = run_statement(frame, ast);
-        if (flow == FLOW_ERROR) blame(frame->vm, ast->span);
-        if (flow != FLOW_NEXT) return flow;
-    }
-    return FLOW_NEXT;
+    Flow flow = FLOW_NEXT;
+    for (const Ast *ast = statements; ast && flow == FLOW_NEXT; ast = ast->next)
+        flow = execute_one(frame, ast);
+    return flow;
 }

@@ -56,6 +56,11 @@ bool vm_add_prelude(Vm *vm, const Source *source);
 // Runs the script's top level, and then fixes the tree under its `model`.
 bool vm_run(Vm *vm, const Source *script);
 
+// In place of vm_run: runs nothing but the script's `use`, `fn` and `module` statements, and tells
+// whether its `main`, or without one the `main` of any module, has a parameter of this name.
+bool vm_declare(Vm *vm, const Source *script);
+bool vm_main_takes(Vm *vm, const char *name);
+
 // Fails on the first name in the user's files that is defined nowhere, whether or not it has run.
 bool vm_check_names(Vm *vm);
 

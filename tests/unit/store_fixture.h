@@ -140,11 +140,11 @@ static inline Manifest sample(void) {
         {.path = "down", .name = "limit", .value = {.type = "none"}},
     };
     const TensorRow tensors[] = {
-        {"up.weight", "up", "weight", ROLE_PARAM, true, NULL, DTYPE_F32, ramp(BIG, 0)},
-        {"down.weight", "down", "weight", ROLE_PARAM, false, "up.weight", DTYPE_F32, NULL},
-        {"down.calls", "down", "calls", ROLE_BUFFER, false, NULL, DTYPE_I64,
+        {"up.weight", "up", "weight", TENSOR_PARAM, true, NULL, DTYPE_F32, ramp(BIG, 0)},
+        {"down.weight", "down", "weight", TENSOR_PARAM, false, "up.weight", DTYPE_F32, NULL},
+        {"down.calls", "down", "calls", TENSOR_BUFFER, false, NULL, DTYPE_I64,
          origin_of(DTYPE_I8, (Shape){0}, "\7")},
-        {"down.none", "down", "none", ROLE_BUFFER, false, NULL, DTYPE_F32,
+        {"down.none", "down", "none", TENSOR_BUFFER, false, NULL, DTYPE_F32,
          origin_of(DTYPE_F32, (Shape){2, {3, 0}}, "")},
     };
     AssetRow labels = {"labels", "json", origin_of(DTYPE_U8, (Shape){1, {5}}, "[1,2]")};

@@ -22,7 +22,7 @@ START_TEST(loads_what_was_saved) {
     const TensorRow *up = manifest_tensor(&m, "up.weight"),
                     *calls = manifest_tensor(&m, "down.calls");
     ck_assert(up->frozen && manifest_tensor(&m, "down.weight")->origin == up->origin);
-    ck_assert(calls->role == ROLE_BUFFER && calls->dtype == DTYPE_I64);
+    ck_assert(calls->role == TENSOR_BUFFER && calls->dtype == DTYPE_I64);
     ck_assert(calls->origin->dtype == DTYPE_I8 && calls->origin->shape.rank == 0);
     ck_assert(shape_equal(&manifest_tensor(&m, "down.none")->origin->shape, &(Shape){2, {3, 0}}));
     assert_ramp(up->origin, 0, BIG, 0);
