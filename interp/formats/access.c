@@ -32,6 +32,20 @@ static char *resolve(const char *path) {
     return resolved;
 }
 
+// As resolve(), but a pipe such as /dev/fd/63, which has no real path, gets a name of its own.
+static char *identify(const char *path) {
+    struct stat status;
+    char *resolved = resolve(path);
+    if (resolved || stat(path, &status) != 0) return resolved;
+    return format_string("inode %ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+}
+
+// Writing to a pipe or a terminal replaces nothing.
+static bool would_replace(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && !S_ISFIFO(status.st_mode) && !S_ISCHR(status.st_mode);
+}
+
 static bool is_under(const char *path, const char *root) {
     size_t length = strlen(root);
     return starts_with(path, root) &&
@@ -39,7 +53,7 @@ static bool is_under(const char *path, const char *root) {
 }
 
 static bool is_allowed(const Access *access, const char *path) {
-    char *resolved = resolve(path);
+    char *resolved = identify(path);
     bool allowed = false;
     for (size_t i = 0; resolved && i < access->allowed.count; i++)
         allowed |= is_under(resolved, access->allowed.items[i]);
@@ -49,7 +63,7 @@ static bool is_allowed(const Access *access, const char *path) {
 
 bool access_allow(Access *access, const char *path, Error *err) {
     if (!*path) return true; // names no file, and must not come to mean the working folder
-    char *resolved = resolve(path);
+    char *resolved = identify(path);
     if (!resolved) return errno != ENOMEM || fail_memory(err); // what leads nowhere allows nothing
     if (array_push(&access->allowed, resolved)) return true;
     free(resolved);
@@ -72,6 +86,6 @@ bool access_check_read(const Access *access, const char *path, Error *err) {
 
 bool access_check_write(const Access *access, const char *path, Error *err) {
     if (!check(access, "write", path, err)) return false;
-    return !access->restricted || access->force || !is_present(path) ||
+    return !access->restricted || access->force || !would_replace(path) ||
            fail(err, "source from a model file may not replace %s; permit it with --force", path);
 }

@@ -193,6 +193,19 @@ START_TEST(replaces_only_with_force) {
 }
 END_TEST
 
+START_TEST(allows_a_pipe_that_was_typed) {
+    int typed[2], other[2];
+    ck_assert(pipe(typed) == 0 && pipe(other) == 0);
+    char path[32];
+    Access access = {.restricted = true};
+    snprintf(path, sizeof path, "/dev/fd/%d", typed[1]);
+    assert_ok(access_allow(&access, path, &err) && access_check_write(&access, path, &err));
+    snprintf(path, sizeof path, "/dev/fd/%d", other[0]);
+    assert_fails(access_check_read(&access, path, &err), "--allow");
+    access_free(&access);
+}
+END_TEST
+
 int main(void) {
     TCase *tests = new_case("text");
     tcase_add_loop_test(tests, tells_kinds, 0, COUNT_OF(kinds));
@@ -202,5 +215,6 @@ int main(void) {
     tcase_add_test(tests, reads_the_numbers_that_python_writes);
     tcase_add_loop_test(tests, confines_source_from_a_model_file, 0, COUNT_OF(paths));
     tcase_add_test(tests, replaces_only_with_force);
+    tcase_add_test(tests, allows_a_pipe_that_was_typed);
     return run_case(tests);
 }
