@@ -24,7 +24,7 @@ enum {
     BLOCK_KEYS = 192, // a multiple of TILE_ROWS
     BLOCK_QUERIES = 512,
     BLOCKS_PER_THREAD = 8,
-    FEW_QUERIES = 4,
+    FEW_QUERIES = 8,
     CHUNK_KEYS = 128, // a multiple of every panel width
     TEAM_HEADS = 16,
 };

@@ -64,7 +64,7 @@ static void choose_tile(Tiling *tiling) {
         break;
     }
     tiling->tile[0] = smaller(axes[0].length, longest);
-    tiling->tile[1] = smaller(axes[1].length, TILE_ELEMENTS / tiling->tile[0]);
+    tiling->tile[1] = TILE_ELEMENTS / tiling->tile[0];
     for (int i = 0; i < 2; i++) tiling->tiles[i] = divide_up(axes[i].length, tiling->tile[i]);
 }
 
@@ -135,5 +135,6 @@ void cpu_copy(const Cpu *cpu, const Copy *copy) {
     choose_tile(&tiling);
     size_t count = tiling.tiles[0] * tiling.tiles[1];
     for (int i = 2; i < tiling.rank; i++) count *= tiling.axes[i].length;
-    pool_for(cpu->pool, count, tiling.tile[0] * tiling.tile[1], copy_tiles, &tiling);
+    size_t cost = tiling.tile[0] * smaller(tiling.tile[1], tiling.axes[1].length);
+    pool_for(cpu->pool, count, cost, copy_tiles, &tiling);
 }

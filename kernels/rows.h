@@ -15,7 +15,7 @@ void cpu_rms_norm(const Cpu *cpu, size_t rows, size_t n, float *y, const float *
 // Over no elements these give 0, NaN, -infinity and infinity. NaN wins a maximum or a minimum.
 typedef enum { REDUCE_SUM, REDUCE_MEAN, REDUCE_MAX, REDUCE_MIN } Reduction;
 
-// x: [outer, n, inner] to y: [outer, inner]. The error of a sum does not grow with n.
+// x: [outer, n, inner] to y: [outer, inner]. The error of a sum hardly grows with n.
 bool cpu_reduce(const Cpu *cpu, Reduction reduction, size_t outer, size_t n, size_t inner, float *y,
                 const float *x);
 

@@ -9,8 +9,8 @@ static double square(double x) { return x * x; }
 static double reciprocal(double x) { return 1 / x; }
 static double reciprocal_root(double x) { return 1 / sqrt(x); }
 
-// The error allowed is in units in the last place. In the tails of the GELUs it grows as fast as a
-// unit of error in x itself would make it. Those and SiLU lose what is below `least`, where the
+// The error allowed is in units in the last place. In the tails of the GELUs it also gets what
+// two units of error in x itself would cause. Those and SiLU lose what is below `least`, where the
 // weight of x is denormal.
 static const struct {
     double (*exact)(double);
