@@ -80,7 +80,8 @@ test-reference:
 
 bench:
 	@+$(call prepare,speech reference bench,$(BENCH))
-	@PYTHONPATH=tests/reference .ci/with-python peers python tests/bench/bench.py $T
+	@PYTHONPATH=tests/reference HF_HUB_DISABLE_PROGRESS_BARS=1 \
+	    .ci/with-python peers python tests/bench/bench.py $T
 
 demo:
 	@+$(call prepare,demo)
