@@ -20,8 +20,12 @@ lint-compile: $B/nnl $(UNIT) $(BENCH)
 lint-nnl: $B/nnl ; @printf '%s\n' $(NNL_FILES) | xargs -n 1 $B/nnl check >/dev/null
 lint-tidy: $(TIDIED)
 
-# A file is tidied again when its object is, since the object knows its headers.
-TIDY = $(STEP) clang-tidy --quiet $< -- $(FLAGS) -fno-caret-diagnostics
+# The analyzer's own limit on the paths through a function makes it several times as slow.
+TIDY = $(STEP) clang-tidy --quiet $< -- $(FLAGS) -fno-caret-diagnostics \
+       -Xclang -analyzer-config -Xclang max-nodes=25000 \
+       $(if $(filter-out kernels/% tests/% lang/base/error.c,$<),-include .ci/analyzer.h)
+
+# A file is tidied again when its object is compiled again, since that knows its headers.
 $B/%.tidy: %.c $B/%.o .clang-tidy ; $(TIDY) && touch $@
 $B/%-$(lastword $(ISAS)).tidy: %.c $B/%-$(lastword $(ISAS)).o .clang-tidy
 	$(TIDY) $(ISA_$(lastword $(ISAS))) && touch $@
