@@ -222,12 +222,6 @@ static bool load(Call *call) {
            value_load(call->graph, path, sample_rate, &call->result, call->err);
 }
 
-static bool save(Call *call) {
-    const char *path = call->args[1].string->bytes;
-    return access_check_write(call->host, path, call->err) &&
-           value_save(call->vm, call->args[0], path);
-}
-
 static bool read_text(Call *call) {
     const char *path = readable(call);
     Text text = {0};
@@ -274,10 +268,6 @@ static const Builtin file_builtins[] = {
      "Reads a file by its content: .npy or audio as a tensor, .safetensors as a map of tensors, "
      "tokenizer.json as a tokenizer, other JSON as plain values, and text as a str.",
      load, NULL},
-    {"save(x, file: path)",
-     "Writes a tensor to .npy, a map of tensors to .safetensors, a value to .json, or a str to a "
-     "file of any other name.",
-     save, NULL},
     {"read_text(file: path) -> str", "A file's text, whatever it looks like.", read_text, NULL},
     {"exists(file: path) -> bool", "Whether there is such a file or folder.", exists, NULL},
     {"list_files(folder: path) -> list[path]",

@@ -108,16 +108,6 @@ static bool parse_name(Hub *hub, const char *source, Error *err) {
 
 static bool exists(const char *path) { return access(path, F_OK) == 0; }
 
-static bool make_parents(char *path, Error *err) {
-    bool ok = true;
-    for (char *slash = path; ok && (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = '\0';
-        ok = mkdir(path, 0777) == 0 || errno == EEXIST ||
-             fail_errno(err, "cannot make the folder %s for the hub's cache", path);
-    }
-    return ok;
-}
-
 // Records what the hub said, for use offline. A cache that is read-only does without.
 static void remember(char *path, const char *text) {
     Error ignored;

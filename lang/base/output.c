@@ -126,6 +126,25 @@ Output *output_open(const char *path, bool replace, Error *err) {
     return NULL;
 }
 
+bool output_check(const char *path, bool replace, Error *err) {
+    struct stat old;
+    if (stat(path, &old) == 0 && S_ISFIFO(old.st_mode)) return true; // a trial would end its reader
+    Output *trial = output_open(path, replace, err);
+    bool ok = trial != NULL;
+    output_abandon(trial);
+    return ok;
+}
+
+bool make_parents(char *path, Error *err) {
+    bool ok = true;
+    for (char *slash = path; ok && (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        ok = mkdir(path, 0777) == 0 || errno == EEXIST ||
+             fail_errno(err, "cannot make the folder %s", path);
+    }
+    return ok;
+}
+
 bool output_write(Output *out, const void *bytes, size_t count, Error *err) {
     return count == 0 || fwrite(bytes, 1, count, out->file) == count || cannot_write(out, err);
 }

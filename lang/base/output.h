@@ -18,6 +18,12 @@ typedef struct Output Output;
 // Without `replace`, a file that exists is refused, both here and on commit.
 Output *output_open(const char *path, bool replace, Error *err);
 
+// Whether output_open would succeed, for a caller that has long work to do first.
+bool output_check(const char *path, bool replace, Error *err);
+
+// Makes the folders that a file is to lie in. It writes in `path`, and leaves it as it was.
+bool make_parents(char *path, Error *err);
+
 bool output_write(Output *out, const void *bytes, size_t count, Error *err); // buffered
 
 // For a library that opens files itself: the temporary file, or NULL for a direct output.

@@ -233,3 +233,7 @@ bool vm_call(Vm *vm, Value callee, const Value *args, size_t count, Value *resul
     free(arguments);
     return ok;
 }
+
+bool vm_tensor(Vm *vm, Value data, Value *tensor) {
+    return call_hook(vm, HOOK_TENSOR, &data, 1, tensor);
+}

@@ -11,7 +11,6 @@
 #include "lang/eval/vm.h"
 
 #define UNSET ((Value){.type = VALUE_UNSET})
-#define TYPE_BIT(type) (1U << (type))
 
 enum { MAX_CALL_DEPTH = 1000 };
 

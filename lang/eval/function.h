@@ -6,6 +6,9 @@
 #include "lang/eval/builtin.h"
 #include "lang/syntax/ast.h"
 
+#define TYPE_BIT(type) (1U << (type))
+#define ANY_TYPE UINT32_MAX
+
 // A type's name, worked out once. The sizes of a shape stay in the syntax tree.
 typedef struct Type {
     uint32_t accepts; // a bit for each ValueType
@@ -70,5 +73,5 @@ typedef struct Function {
 // One argument of a call.
 typedef struct {
     const char *name; // NULL unless it goes by keyword
-    Value value;
+    Value value;      // an unset one asks for the default
 } Argument;

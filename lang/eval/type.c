@@ -5,8 +5,6 @@
 #include "lang/base/suggest.h"
 #include "lang/eval/eval.h"
 
-#define ANY_TYPE UINT32_MAX
-
 static const struct {
     const char *name;
     uint32_t accepts;

@@ -81,5 +81,7 @@ bool vm_find_method(Vm *vm, Value module, const char *name, Value *method);
 bool vm_sample_arguments(Vm *vm, Function *function, const Shape *given, size_t count,
                          Value *samples);
 
+bool vm_tensor(Vm *vm, Value data, Value *tensor); // `tensor(data)`
+
 // A deep copy. A copied module has the same weights, ties included, but no path.
 bool vm_copy(Vm *vm, Value value, Value *copy);

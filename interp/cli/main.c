@@ -1,0 +1,113 @@
+// main.c: the `nnl` program. Exits with 0, with 1 for a failure, or with 2 for a wrong call.
+#include <signal.h>
+#include <string.h>
+
+#include "interp/cli/cli.h"
+#include "lang/base/output.h"
+#include "lang/base/suggest.h"
+
+#define NNL_VERSION "0.1.0"
+
+static const Command *const commands[] = {
+    &run_command,  &call_command,   &check_command, &tree_command,
+    &init_command, &import_command, &bench_command, &cache_command,
+};
+
+static void describe_program(Text *out) {
+    text_add(out, "usage: nnl COMMAND [ARGUMENT...]\n\n");
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        const char *summary = commands[i]->summary;
+        text_format(out, "  %-8s %.*s\n", commands[i]->name, (int)strcspn(summary, "\n"), summary);
+    }
+    text_add(
+        out,
+        "\nMODEL is a .nnl script, a model file, FILE@N for its checkpoint N, or hf:org/name.\n"
+        "`nnl COMMAND --help` tells more, and `nnl --version` gives the version.\n");
+}
+
+static bool print_help(const Invocation *invocation) {
+    const Command *command = invocation->command;
+    Text text = {0};
+    if (command) {
+        text_format(&text, "usage: nnl %s %s\n\n%s\n\n", command->name, command->usage,
+                    command->summary);
+        options_describe(command, &text);
+    } else {
+        describe_program(&text);
+    }
+    return print_output(invocation, &text);
+}
+
+static bool print_version(const Invocation *invocation) {
+    Executor *executor = executor_new((ExecutorOptions){.isa = getenv("NNL_ISA")}, invocation->err);
+    if (!executor) return false;
+    Text text = {0};
+    text_format(&text, "nnl %s (model file format %d, %s kernels)\n", NNL_VERSION,
+                STORE_FORMAT_VERSION, executor_isa(executor));
+    executor_free(executor);
+    return print_output(invocation, &text);
+}
+
+static bool find_command(Invocation *invocation, const char *name) {
+    Suggestion guess = suggest_for(name);
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (strcmp(commands[i]->name, name) == 0) invocation->command = commands[i];
+        suggest_consider(&guess, commands[i]->name);
+    }
+    if (invocation->command) return true;
+    fail_usage(invocation->err, "unknown command '%s'", name);
+    if (guess.best) return suggest_append(&guess, invocation->err);
+    if (strchr(name, '.') || is_hub_name(name))
+        return error_append(invocation->err, "; to run it, write `nnl run %s`", name);
+    return error_append(invocation->err, "; `nnl --help` lists them");
+}
+
+static bool dispatch(Invocation *invocation, const char *const *words, size_t count) {
+    if (count == 0) return fail_usage(invocation->err, "no command; `nnl --help` lists them");
+    if (strcmp(words[0], "--version") == 0) return print_version(invocation);
+    if (strcmp(words[0], "--help") == 0 || strcmp(words[0], "-h") == 0 ||
+        strcmp(words[0], "help") == 0)
+        return (count == 1 || find_command(invocation, words[1])) && print_help(invocation);
+    if (!find_command(invocation, words[0]) || !options_parse(invocation, words + 1, count - 1))
+        return false;
+
+    const Command *command = invocation->command;
+    size_t given = invocation->words.count;
+    if (option_value(invocation, &option_help)) return print_help(invocation);
+    if (given > command->most_words)
+        return fail_usage(invocation->err, "unexpected argument '%s'; usage: nnl %s %s",
+                          invocation->words.items[command->most_words], command->name,
+                          command->usage);
+    if (given < command->least_words)
+        return fail_usage(invocation->err, "too few arguments; usage: nnl %s %s", command->name,
+                          command->usage);
+    return command->run(invocation);
+}
+
+// The handler has been reset, so the signal ends the process once this returns.
+static void clean_up_and_end(int signal_number) {
+    output_remove_unfinished();
+    raise(signal_number);
+}
+
+static void handle_signals(void) {
+    static const int ending[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
+    struct sigaction action = {.sa_handler = clean_up_and_end, .sa_flags = (int)SA_RESETHAND}, old;
+    for (size_t i = 0; i < COUNT_OF(ending); i++)
+        if (sigaction(ending[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN)
+            sigaction(ending[i], &action, NULL);
+    signal(SIGXFSZ, SIG_IGN); // so that a write past the limit fails, as on a full disk
+}
+
+int main(int argc, char **argv) {
+    handle_signals();
+    Error err;
+    Terminal terminal = {0};
+    Invocation invocation = {.terminal = &terminal, .err = &err};
+    bool ok = dispatch(&invocation, (const char *const *)argv + 1, argc > 0 ? (size_t)argc - 1 : 0);
+    if (!ok) report(&terminal, &err, "error", invocation.details.bytes);
+    array_free(&invocation.words);
+    array_free(&invocation.options);
+    text_free(&invocation.details);
+    return ok ? 0 : err.kind == ERROR_USAGE ? 2 : 1;
+}

@@ -1,0 +1,70 @@
+// open.c: from the command line to an open model.
+#include <string.h>
+
+#include "interp/cli/cli.h"
+#include "lang/syntax/number.h"
+
+enum { MAX_THREADS = 1024 };
+
+bool model_options(const Invocation *invocation, ModelMode mode, ModelOptions *options) {
+    int64_t threads = 0, seed = 0;
+    if (!option_integer(invocation, &option_threads, 1, MAX_THREADS, &threads) ||
+        !option_integer(invocation, &option_seed, 0, INT64_MAX, &seed))
+        return false;
+    *options = (ModelOptions){
+        .console = terminal_console(invocation->terminal),
+        .executor = {(int)threads, getenv("NNL_ISA"), !option_value(invocation, &option_no_fuse)},
+        .seed = (uint64_t)seed,
+        .mode = mode,
+        .weights = option_value(invocation, &option_db),
+        .makes_weights = invocation->command == &run_command,
+        .force = option_value(invocation, &option_force) != NULL,
+    };
+    return true;
+}
+
+Model *start_model(const Invocation *invocation, ModelMode mode) {
+    ModelOptions options;
+    Model *model =
+        model_options(invocation, mode, &options) ? model_new(&options, invocation->err) : NULL;
+    size_t at = 0;
+    for (const char *folder; model && (folder = option_next(invocation, &option_allow, &at));) {
+        if (access_allow(&model->access, folder, invocation->err)) continue;
+        model_free(model);
+        return NULL;
+    }
+    return model;
+}
+
+Model *open_model(const Invocation *invocation, ModelMode mode) {
+    Model *model = start_model(invocation, mode);
+    if (!model || model_load(model, invocation->words.items[0])) return model;
+    model_free(model);
+    return NULL;
+}
+
+const char *typed_path(const char *word) { return strcmp(word, ".") == 0 ? "" : word; }
+
+static bool parse_shape(const char *text, Shape *shape, Error *err) {
+    for (const char *at = text;; at++) {
+        size_t length = strcspn(at, "x,");
+        int64_t size = 0;
+        if (read_integer(at, length, 10, &size) != NUMBER_OK)
+            return fail_usage(
+                err, "--input takes sizes with x between them, such as 1x80x3000, got '%s'", text);
+        if (!shape_append(shape, size, err))
+            return error_prefix(err, "--input") || error_mark(err, ERROR_USAGE);
+        at += length;
+        if (!*at) return true;
+    }
+}
+
+bool input_shapes(const Invocation *invocation, Shapes *shapes) {
+    size_t at = 0;
+    for (const char *text; (text = option_next(invocation, &option_input, &at));) {
+        Shape shape = {0};
+        if (!parse_shape(text, &shape, invocation->err)) return false;
+        if (!array_push(shapes, shape)) return fail_memory(invocation->err);
+    }
+    return true;
+}

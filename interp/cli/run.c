@@ -1,0 +1,123 @@
+// run.c: `nnl run`.
+#include <string.h>
+
+#include "interp/cli/cli.h"
+#include "lang/eval/print.h"
+
+typedef ARRAY(const char *) Words;
+
+// Whether `main` has a parameter of an option's name. That decides how the model is opened, so it
+// is asked of `*declared`, a model that has only its definitions and is opened on the first need.
+static bool main_takes(const Invocation *invocation, Model **declared, const char *word,
+                       bool *takes) {
+    const Option *option = option_named(invocation->command, word);
+    *takes = !option;
+    if (!option || word[1] != '-') return true;
+    if (!*declared && !(*declared = open_model(invocation, MODE_DECLARE))) return false;
+    char *name = strdup(option->name);
+    if (!name) return fail_memory(invocation->err);
+    for (char *dash = name; (dash = strchr(dash, '-'));) *dash = '_';
+    *takes = vm_main_takes((*declared)->vm, name);
+    free(name);
+    return true;
+}
+
+// Sorts the words after MODEL into nnl's own options and what is left for `main`.
+static bool sort_words(Invocation *invocation, Words *for_main) {
+    const char *const *words = invocation->words.items;
+    size_t count = invocation->words.count;
+    Model *declared = NULL;
+    bool ok = true, is_past_dashes = false;
+    for (size_t at = 1; ok && at < count; at++) {
+        bool is_mains = true;
+        is_past_dashes = is_past_dashes || strcmp(words[at], "--") == 0;
+        ok = (is_past_dashes || main_takes(invocation, &declared, words[at], &is_mains)) &&
+             (is_mains ? array_push(for_main, words[at]) || fail_memory(invocation->err)
+                       : option_take(invocation, words, count, &at));
+    }
+    model_free(declared);
+    return ok;
+}
+
+// The script's `main`, or else its root module's; or an unset value.
+static bool find_main(Model *model, Value *main) {
+    *main = value_retain(vm_find(model->vm, "main"));
+    if (main->type == VALUE_UNSET)
+        return vm_find_method(model->vm, vm_root(model->vm), "main", main);
+    return (main->type == VALUE_FUNCTION && !main->function->builtin) ||
+           fail(model->err, "'main' must be a function of the script, got %s",
+                value_described(*main));
+}
+
+static bool print_help(const Invocation *invocation, Value main) {
+    Text text = {0};
+    if (main.type == VALUE_FUNCTION)
+        describe_main(invocation->words.items[0], main.function->code, &text);
+    else
+        text_format(&text, "usage: nnl run %s\n", invocation->words.items[0]);
+    text_add(&text, "\nnnl's own options:\n");
+    options_describe(invocation->command, &text);
+    return print_output(invocation, &text);
+}
+
+static bool call_main(const Invocation *invocation, Model *model, Value main, const Words *words) {
+    const char *name = invocation->words.items[0];
+    if (main.type == VALUE_UNSET) {
+        if (model->sources.stored)
+            return fail(model->err, "%s has no 'main'; `nnl call` calls its modules", name);
+        return words->count == 0 ||
+               fail_usage(model->err, "%s has no 'main' to take '%s'", name, words->items[0]);
+    }
+    Arguments arguments = {0};
+    Value result = value_none();
+    Text text = {0};
+    bool ok =
+        arguments_for_main(model, main.function->code, words->items, words->count, &arguments) &&
+        vm_apply(model->vm, main, arguments.list.items, arguments.list.count, &result);
+    if (ok && result.type != VALUE_NONE) {
+        ok = print_value(model->vm, result, &text);
+        text_add(&text, "\n");
+        ok = ok && print_output(invocation, &text);
+    }
+    text_free(&text);
+    value_release(result);
+    arguments_free(&arguments);
+    return ok;
+}
+
+static bool run(Invocation *invocation) {
+    Words for_main = {0};
+    Value main = value_none();
+    Model *model = NULL;
+    bool ok = sort_words(invocation, &for_main);
+    bool wants_help = option_value(invocation, &option_help) != NULL;
+    if (ok && wants_help) {
+        // A script's own `main` needs no top level, which may take long or print.
+        ok = (model = open_model(invocation, MODE_DECLARE)) != NULL;
+        if (ok && vm_find(model->vm, "main").type == VALUE_UNSET) {
+            model_free(model);
+            ok = (model = open_model(invocation, MODE_QUIET)) != NULL;
+        }
+    } else if (ok) {
+        ok = (model = open_model(invocation, MODE_RUN)) != NULL;
+    }
+    ok =
+        ok && find_main(model, &main) &&
+        (wants_help ? print_help(invocation, main) : call_main(invocation, model, main, &for_main));
+    value_release(main);
+    model_free(model);
+    array_free(&for_main);
+    return ok;
+}
+
+const Command run_command = {
+    .name = "run",
+    .usage = "MODEL [ARGUMENT...]",
+    .summary = "Runs a model's `main`.\n`nnl run MODEL --help` tells what it takes. With a script, "
+               "--db makes its file if there is none.",
+    .least_words = 1,
+    .most_words = ANY_NUMBER,
+    .options = (const Option *const[]){&option_db, &option_allow, &option_force, NULL},
+    .run = run,
+    .stops_at_model = true,
+};

@@ -1,0 +1,123 @@
+// survey.c: arithmetic counts for the module that is innermost when its node is made.
+#include "interp/inspect/survey.h"
+
+typedef struct {
+    Vm *vm;
+    Survey *survey;
+    Value entries;        // a map from each module's address to its entry
+    ARRAY(size_t) active; // entries, the innermost last
+    double counted;       // of Graph.flops
+    bool out_of_memory;
+} Surveyor;
+
+static void describe(Value value, int depth, Text *out) {
+    enum { MOST_ITEMS = 4 };
+    if (value.type == VALUE_TENSOR) {
+        DType dtype = value.node->dtype;
+        text_format(out, "%s%s", dtype == DTYPE_F32 ? "" : dtype_name(dtype),
+                    shape_show(&value.node->shape).text);
+    } else if (value.type == VALUE_LIST && depth == 0 && value.list->count > 0) {
+        for (size_t i = 0; i < value.list->count && i < MOST_ITEMS; i++) {
+            text_add(out, i ? ", " : "");
+            describe(value.list->items[i], depth + 1, out);
+        }
+        text_add(out, value.list->count > MOST_ITEMS ? ", ..." : "");
+    } else {
+        text_add(out, value_type_name(value));
+    }
+}
+
+static char *described(Value value) {
+    Text text = {0};
+    describe(value, 0, &text);
+    return text_take(&text);
+}
+
+static const Value *entry_of(const Surveyor *surveyor, Value module) {
+    return map_find(surveyor->entries.map, value_int((intptr_t)module.object));
+}
+
+static void count_flops(Surveyor *surveyor) {
+    double flops = vm_graph(surveyor->vm)->flops;
+    if (surveyor->active.count)
+        surveyor->survey->work[surveyor->active.items[surveyor->active.count - 1]].flops +=
+            flops - surveyor->counted;
+    surveyor->counted = flops;
+}
+
+static void enter(void *context, Value module) {
+    Surveyor *surveyor = context;
+    const Value *entry = entry_of(surveyor, module);
+    if (!entry || surveyor->out_of_memory) return;
+    count_flops(surveyor);
+    surveyor->out_of_memory = !array_push(&surveyor->active, (size_t)entry->integer);
+}
+
+static void leave(void *context, Value module, bool is_forward, const Value *result) {
+    Surveyor *surveyor = context;
+    if (!entry_of(surveyor, module) || surveyor->out_of_memory) return;
+    count_flops(surveyor);
+    ModuleWork *work = &surveyor->survey->work[surveyor->active.items[--surveyor->active.count]];
+    if (is_forward && result && !work->output)
+        surveyor->out_of_memory = !(work->output = described(*result));
+}
+
+static bool index_modules(Surveyor *surveyor, const Tree *tree) {
+    Error *err = vm_error(surveyor->vm);
+    bool ok = map_new(&surveyor->entries, err);
+    for (size_t i = 0; ok && i < tree->entries.count; i++) {
+        const TreeEntry *entry = &tree->entries.items[i];
+        if (entry_is_module(entry) && entry->first == i)
+            ok = map_set(surveyor->entries.map, value_int((intptr_t)entry->value.object),
+                         value_int((int64_t)i), err);
+    }
+    return ok;
+}
+
+static bool make_inputs(Vm *vm, const TreeEntry *top, const Shape *shapes, size_t count,
+                        Value *inputs) {
+    Value forward = value_none();
+    bool ok = vm_find_method(vm, top->value, "forward", &forward);
+    if (ok && forward.type == VALUE_UNSET) {
+        fail(vm_error(vm), "%s has no 'forward'", entry_kind(top));
+        ok = error_mark(vm_error(vm), ERROR_NEEDS_VALUE);
+    }
+    ok = ok && vm_sample_arguments(vm, forward.function, shapes, count, inputs);
+    value_release(forward);
+    return ok;
+}
+
+bool survey_forward(Vm *vm, const Tree *tree, size_t top, const Shape *shapes, size_t count,
+                    Survey *survey) {
+    Error *err = vm_error(vm);
+    if (!(survey->work = calloc(tree->entries.count, sizeof *survey->work)))
+        return fail_memory(err);
+    survey->count = tree->entries.count;
+
+    Surveyor surveyor = {.vm = vm, .survey = survey};
+    Observer observer = {&surveyor, enter, leave};
+    Value inputs = value_none(), result = value_none();
+    bool ok = index_modules(&surveyor, tree) &&
+              make_inputs(vm, &tree->entries.items[top], shapes, count, &inputs) &&
+              ((survey->inputs = described(inputs)) || fail_memory(err));
+    vm_observe(vm, &observer);
+    ok = ok &&
+         vm_call(vm, tree->entries.items[top].value, inputs.list->items, inputs.list->count,
+                 &result) &&
+         (!surveyor.out_of_memory || fail_memory(err));
+    vm_observe(vm, NULL);
+    for (size_t i = survey->count - 1; i > 0; i--)
+        survey->work[tree->entries.items[i].parent].flops += survey->work[i].flops;
+
+    value_release(result);
+    value_release(inputs);
+    value_release(surveyor.entries);
+    array_free(&surveyor.active);
+    return ok;
+}
+
+void survey_free(Survey *survey) {
+    for (size_t i = 0; i < survey->count; i++) free(survey->work[i].output);
+    free(survey->work);
+    free(survey->inputs);
+}

@@ -1,0 +1,265 @@
+// tree_table.c: the module tree as aligned columns. It gathers every cell, and then lays them out.
+//
+//     module                    tensors                       params     bytes  settings
+//     List                                                       168     672 B
+//     ├─ 0-1: Linear ×2         weight [8, 8], bias [8]           72     288 B  d_input: 8, ...
+#include <stdio.h>
+#include <string.h>
+
+#include "interp/inspect/tree_view.h"
+#include "lang/base/utf8.h"
+
+typedef enum { MODULE, TENSORS, PARAMS, BYTES, OUTPUT, FLOPS, SETTINGS, COLUMN_COUNT } Column;
+
+static const struct {
+    const char *title;
+    bool is_number;
+    const char *colour;
+} columns[COLUMN_COUNT] = {
+    [MODULE] = {"module", false, NULL},    [TENSORS] = {"tensors", false, "36"},
+    [PARAMS] = {"params", true, NULL},     [BYTES] = {"bytes", true, NULL},
+    [OUTPUT] = {"output", false, "32"},    [FLOPS] = {"FLOPs", true, NULL},
+    [SETTINGS] = {"settings", false, "2"},
+};
+
+// A module with more tensors than this gives each a row.
+enum { MOST_TENSORS_IN_A_CELL = 2 };
+
+typedef struct {
+    Text cells[COLUMN_COUNT];
+} Row;
+
+typedef struct {
+    const TreeView *view;
+    ARRAY(Row) rows;
+    Text guides; // the lines that run down the left of the rows to come
+} Sheet;
+
+// ---- Cells
+
+static void add_count(Text *out, double count) {
+    char digits[32];
+    int length = snprintf(digits, sizeof digits, "%.0f", count);
+    for (int i = 0; i < length; i++)
+        text_format(out, "%s%c", i > 0 && (length - i) % 3 == 0 ? "," : "", digits[i]);
+}
+
+static void add_flops(Text *out, double flops) {
+    static const char *const units[] = {"", " k", " M", " G", " T", " P"};
+    size_t unit = 0;
+    for (; flops >= 999.95 && unit + 1 < COUNT_OF(units); unit++) flops /= 1000;
+    if (flops > 0) text_format(out, "%.*f%s", unit ? 1 : 0, flops, units[unit]);
+}
+
+static void add_tensor(const TreeView *view, size_t index, Text *out) {
+    const TreeEntry *entry = view_entry(view, index);
+    const Weight *weight = entry->value.weight;
+    if (entry->first != index) {
+        text_add(out, "= ");
+        text_add_printable(out, view_entry(view, entry->first)->path);
+    } else {
+        text_format(out, "%s%s", weight->dtype == DTYPE_F32 ? "" : dtype_name(weight->dtype),
+                    shape_show(&weight->shape).text);
+    }
+}
+
+static size_t count_tensors(const TreeView *view, size_t index) {
+    size_t count = 0;
+    for (size_t i = index + 1; i < view_entry(view, index)->end; i = view_entry(view, i)->end)
+        count += entry_is_tensor(view_entry(view, i));
+    return count;
+}
+
+static bool has_rows_below(const TreeView *view, size_t index) {
+    bool is_deep_enough =
+        view_entry(view, index)->depth - view_entry(view, view->top)->depth < view->depth;
+    return view_opens(view, index) ||
+           (is_deep_enough && count_tensors(view, index) > MOST_TENSORS_IN_A_CELL);
+}
+
+static void add_own_tensors(const TreeView *view, size_t index, Text *out) {
+    if (has_rows_below(view, index) || count_tensors(view, index) > MOST_TENSORS_IN_A_CELL) return;
+    for (size_t i = index + 1; i < view_entry(view, index)->end; i = view_entry(view, i)->end) {
+        if (!entry_is_tensor(view_entry(view, i))) continue;
+        text_format(out, "%s%s ", out->length ? ", " : "", view_entry(view, i)->name);
+        add_tensor(view, i, out);
+    }
+}
+
+// Fills all but the first cell.
+static bool fill_row(const TreeView *view, size_t index, Row *row) {
+    TreeSize size = tree_size(view->tree, index);
+    if (size.params > 0) add_count(&row->cells[PARAMS], size.params);
+    if (size.bytes > 0) text_add_size(&row->cells[BYTES], size.bytes);
+    if (!entry_is_module(view_entry(view, index))) {
+        if (entry_is_tensor(view_entry(view, index))) add_tensor(view, index, &row->cells[TENSORS]);
+        return true;
+    }
+    add_own_tensors(view, index, &row->cells[TENSORS]);
+    if (view->survey) {
+        const ModuleWork *work = &view->survey->work[index];
+        text_add(&row->cells[OUTPUT], work->output ? work->output : "");
+        add_flops(&row->cells[FLOPS], work->flops);
+    }
+    return view_settings(view, index, ", ", &row->cells[SETTINGS]);
+}
+
+static void row_free(Row *row) {
+    for (int column = 0; column < COLUMN_COUNT; column++) text_free(&row->cells[column]);
+}
+
+static const char *label(const TreeEntry *entry) {
+    if (entry_is_module(entry)) return entry_kind(entry);
+    return entry->value.weight->role == ROLE_PARAM ? "param"
+           : entry_is_tensor(entry)                ? "buffer"
+                                                   : "asset";
+}
+
+// ---- Folding
+
+// Whether two siblings would give the same rows, at any depth, but for their own names.
+static bool are_alike(const TreeView *view, size_t a, size_t b, bool *alike) {
+    size_t count = view_entry(view, a)->end - a;
+    bool ok = true;
+    *alike = count == view_entry(view, b)->end - b;
+    for (size_t i = 0; ok && *alike && i < count; i++) {
+        const TreeEntry *x = view_entry(view, a + i), *y = view_entry(view, b + i);
+        Row rows[2] = {0};
+        ok = fill_row(view, a + i, &rows[0]) && fill_row(view, b + i, &rows[1]);
+        *alike = x->depth == y->depth && strcmp(label(x), label(y)) == 0 &&
+                 (i == 0 || strcmp(x->name, y->name) == 0);
+        for (int column = 0; *alike && column < COLUMN_COUNT; column++)
+            *alike = strcmp(text_string(&rows[0].cells[column]),
+                            text_string(&rows[1].cells[column])) == 0;
+        row_free(&rows[0]);
+        row_free(&rows[1]);
+    }
+    return ok;
+}
+
+// A run of like items in a list.
+typedef struct {
+    size_t first, last, count;
+} Run;
+
+static bool find_run(const TreeView *view, size_t first, Run *run) {
+    const TreeEntry *parent = view_entry(view, view_entry(view, first)->parent);
+    *run = (Run){first, first, 1};
+    bool alike = parent->value.type == VALUE_LIST;
+    for (size_t next; alike && (next = view_entry(view, run->last)->end) < parent->end;) {
+        if (!are_alike(view, first, next, &alike)) return false;
+        if (alike) *run = (Run){first, next, run->count + 1};
+    }
+    return true;
+}
+
+// ---- Rows
+
+static bool add_children(Sheet *sheet, size_t index);
+
+static bool add_run(Sheet *sheet, Run run, const char *branch, const char *guide) {
+    const TreeView *view = sheet->view;
+    const TreeEntry *entry = view_entry(view, run.first);
+    if (!array_push(&sheet->rows, (Row){0})) return fail_memory(vm_error(view->vm));
+    Row *row = &sheet->rows.items[sheet->rows.count - 1];
+    Text *cell = &row->cells[MODULE];
+    text_format(cell, "%s%s", text_string(&sheet->guides), branch);
+    text_add_printable(cell, run.first == view->top ? entry->path : entry->name);
+    if (run.count > 1) text_format(cell, "-%s", view_entry(view, run.last)->name);
+    text_format(cell, "%s%s", *entry->path ? ": " : "", label(entry));
+    if (run.count > 1) text_format(cell, " ×%zu", run.count);
+    if (!fill_row(view, run.first, row)) return false;
+    if (!entry_is_module(entry) || !has_rows_below(view, run.first)) return true;
+
+    size_t outer = sheet->guides.length;
+    text_add(&sheet->guides, guide);
+    bool ok = add_children(sheet, run.first);
+    text_truncate(&sheet->guides, outer);
+    return ok;
+}
+
+// The first entry from `index` on, before `end`, that is not an asset.
+static size_t skip_assets(const TreeView *view, size_t index, size_t end) {
+    while (index < end && !entry_is_module(view_entry(view, index)) &&
+           !entry_is_tensor(view_entry(view, index)))
+        index++;
+    return index;
+}
+
+static bool add_children(Sheet *sheet, size_t index) {
+    const TreeView *view = sheet->view;
+    size_t end = view_entry(view, index)->end;
+    for (size_t child = skip_assets(view, index + 1, end); child < end;) {
+        Run run;
+        if (!find_run(view, child, &run)) return false;
+        child = skip_assets(view, view_entry(view, run.last)->end, end);
+        if (!add_run(sheet, run, child < end ? "├─ " : "└─ ", child < end ? "│  " : "   "))
+            return false;
+    }
+    return true;
+}
+
+// ---- Layout
+
+static size_t cell_width(const Text *cell) { return utf8_count(cell->bytes, cell->length); }
+
+static void add_cell(const TreeView *view, const Text *cell, size_t room, const char *colour,
+                     Text *out) {
+    bool is_cut = cell_width(cell) > room;
+    if (view->colour && colour) text_format(out, "\033[%sm", colour);
+    text_add_bytes(out, cell->bytes,
+                   is_cut ? utf8_offset(cell->bytes, cell->length, room - 1) : cell->length);
+    text_add(out, is_cut ? "…" : "");
+    if (view->colour && colour) text_add(out, "\033[0m");
+}
+
+static void lay_out(const Sheet *sheet, Text *out) {
+    enum { GAP = 2, LEAST_ROOM = 12 };
+    const TreeView *view = sheet->view;
+    size_t widths[COLUMN_COUNT] = {0}, used = 0;
+    for (int column = 0; column < COLUMN_COUNT; column++) {
+        // The first row is the titles. A column with nothing else in it keeps a width of 0.
+        for (size_t i = sheet->rows.count; i-- > 0 && (i > 0 || widths[column]);) {
+            size_t width = cell_width(&sheet->rows.items[i].cells[column]);
+            if (width > widths[column]) widths[column] = width;
+        }
+        if (column < SETTINGS && widths[column]) used += widths[column] + GAP;
+    }
+    if (view->width && used + widths[SETTINGS] > (size_t)view->width)
+        widths[SETTINGS] =
+            used + LEAST_ROOM <= (size_t)view->width ? (size_t)view->width - used : 0;
+
+    for (size_t i = 0; i < sheet->rows.count; i++) {
+        size_t owed = 0; // spaces, which are only written before more text
+        for (int column = 0; column < COLUMN_COUNT; column++) {
+            const Text *cell = &sheet->rows.items[i].cells[column];
+            if (!widths[column]) continue;
+            size_t slack =
+                widths[column] > cell_width(cell) ? widths[column] - cell_width(cell) : 0;
+            if (cell->length) {
+                text_repeat(out, " ", owed + (columns[column].is_number ? slack : 0));
+                add_cell(view, cell, widths[column], i ? columns[column].colour : "1", out);
+                owed = 0;
+            }
+            owed += GAP + (cell->length && columns[column].is_number ? 0 : slack);
+            out->failed |= cell->failed;
+        }
+        text_add(out, "\n");
+    }
+}
+
+bool tree_view_table(const TreeView *view, Text *out) {
+    Error *err = vm_error(view->vm);
+    Sheet sheet = {.view = view};
+    bool ok = array_push(&sheet.rows, (Row){0}) || fail_memory(err);
+    for (int column = 0; ok && column < COLUMN_COUNT; column++)
+        text_add(&sheet.rows.items[0].cells[column], columns[column].title);
+    ok = ok && add_run(&sheet, (Run){view->top, view->top, 1}, "", "");
+    if (ok) lay_out(&sheet, out);
+    ok = ok && (!(out->failed || sheet.guides.failed) || fail_memory(err));
+
+    for (size_t i = 0; i < sheet.rows.count; i++) row_free(&sheet.rows.items[i]);
+    array_free(&sheet.rows);
+    text_free(&sheet.guides);
+    return ok;
+}

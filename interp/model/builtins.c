@@ -1,0 +1,100 @@
+// builtins.c: the builtins for modules and the open model.
+#include "interp/model/builtins.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "interp/builtins/files.h"
+#include "interp/model/model.h"
+
+// A map by path of the modules, or of the tensors, at and under a module.
+static bool map_tree(Vm *vm, Value module, bool of_tensors, Value *out) {
+    Error *err = vm_error(vm);
+    Tree tree = {0};
+    bool ok = tree_collect(vm, module, false, &tree) && map_new(out, err);
+    for (size_t i = 0; ok && i < tree.entries.count; i++) {
+        const TreeEntry *entry = &tree.entries.items[i];
+        if (entry->first != i || !(of_tensors ? entry_is_tensor(entry) : entry_is_module(entry)))
+            continue;
+        Value value = of_tensors ? entry->value.weight->value : entry->value;
+        ok = map_set_text(out->map, entry->path, value_retain(value), err);
+    }
+    tree_free(&tree);
+    return ok;
+}
+
+static bool modules(Call *call) { return map_tree(call->vm, call->args[0], false, &call->result); }
+static bool tensors(Call *call) { return map_tree(call->vm, call->args[0], true, &call->result); }
+static bool copy(Call *call) { return vm_copy(call->vm, call->args[0], &call->result); }
+
+static bool kind(Call *call) {
+    return str_new(entry_kind(&(TreeEntry){.value = call->args[0]}), &call->result, call->err);
+}
+
+static bool save_tensors(Call *call, Value module, const char *path) {
+    Value map = value_none();
+    bool ok = map_tree(call->vm, module, true, &map) && value_save(call->vm, map, path);
+    value_release(map);
+    return ok;
+}
+
+static bool save(Call *call) {
+    Model *model = call->host;
+    Value value = call->args[0], root = vm_root(call->vm);
+    const char *path = call->args[1].string->bytes, *extension = strrchr(path, '.');
+    if (model->options.mode != MODE_RUN) return true;
+    if (!access_check_write(&model->access, path, call->err)) return false;
+    if (!is_module(value)) return value_save(call->vm, value, path);
+    if (extension && strcasecmp(extension, ".safetensors") == 0)
+        return save_tensors(call, value, path);
+    if (!extension || (strcasecmp(extension, ".db") != 0 && strcasecmp(extension, ".sqlite") != 0))
+        return fail(call->err, "cannot save a module as %s; end the name with .db or .safetensors",
+                    path);
+    if (root.type == VALUE_UNSET || root.object != value.object)
+        return fail(call->err,
+                    "a model file holds the top-level 'model', once the top level has run; "
+                    "save any other module as .safetensors");
+    return model_save(model, path, "save");
+}
+
+static bool pretrained(Call *call) {
+    Model *model = call->host;
+    char *path = NULL;
+    if (!model->repository) return true;
+    bool ok =
+        repository_file(model->repository, call->args[0].string->bytes, &path, call->err) &&
+        (!path || value_load(call->graph, path, DEFAULT_SAMPLE_RATE, &call->result, call->err));
+    free(path);
+    return ok;
+}
+
+static bool manual_seed(Call *call) {
+    call->graph->random = (Random){.key = hash_mix((uint64_t)call->args[0].integer)};
+    return true;
+}
+
+static const Builtin builtins[] = {
+    {"modules(m: module) -> map", "The module and all under it, by their paths within it.", modules,
+     NULL},
+    {"tensors(m: module) -> map",
+     "The params and buffers under a module, by their paths within it. A tie is listed once.",
+     tensors, NULL},
+    {"kind(m: module) -> str", "The name of a module's constructor, or \"List\" or \"Map\".", kind,
+     NULL},
+    {"copy(x)", "A deep copy. A copied module has the same weights and ties, but no path.", copy,
+     NULL},
+    {"save(x, file: path)",
+     "Writes a new file, by extension: the model to .db, a module or a map of tensors to "
+     ".safetensors, a tensor to .npy, a value to .json, or a str to a file of any other name.",
+     save, NULL},
+    {"pretrained(name: str)",
+     "During an import, what `load` gives for a file that came with the checkpoint, such as "
+     "\"tokenizer.json\". At any other time, or without such a file, none.",
+     pretrained, NULL},
+    {"manual_seed(seed: int)",
+     "Starts the random functions again as `--seed` does. Initialisers are not affected.",
+     manual_seed, NULL},
+    {0},
+};
+
+const Builtin *const model_families[] = {builtins, NULL};

@@ -1,0 +1,135 @@
+// import.c: renames a checkpoint's tensors, lets the script convert them, matches them by path and
+// saves. A tensor that nothing changes is never in memory: its origin streams into the new file.
+#include "interp/model/import.h"
+
+#include <string.h>
+
+#include "interp/builtins/files.h"
+#include "interp/builtins/pattern.h"
+#include "lang/base/output.h"
+
+static bool rename_all(TensorSet *set, const char *rule, Error *err) {
+    const char *separator = strrchr(rule, '='); // the pattern may hold others, as in (?=x)
+    if (!separator) {
+        fail(err, "--rename takes REGEX=TO, got '%s'", rule);
+        return error_mark(err, ERROR_USAGE);
+    }
+    Pattern *pattern = pattern_new(rule, (size_t)(separator - rule), err);
+    bool ok = pattern != NULL;
+    for (size_t i = 0; ok && i < set->count; i++) {
+        Text name = {0};
+        char *renamed = NULL;
+        ok = pattern_replace(pattern, set->items[i].name, separator + 1, &name, err) &&
+             ((renamed = text_take(&name)) || fail_memory(err));
+        text_free(&name);
+        if (!ok) break;
+        free(set->items[i].name);
+        set->items[i].name = renamed;
+    }
+    pattern_free(pattern);
+    if (ok) return true;
+    error_prefix(err, "--rename '%s'", rule);
+    return error_mark(err, ERROR_USAGE);
+}
+
+static bool check_distinct(const TensorSet *set, Error *err) {
+    Table names = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < set->count; i++) {
+        const char *name = set->items[i].name;
+        if (table_index(&names, name) >= 0)
+            ok = fail(err, "the renames give two tensors the name '%s'", name);
+        else
+            ok = table_set(&names, name, NULL) || fail_memory(err);
+    }
+    table_free(&names);
+    return ok;
+}
+
+static bool convert(Model *model, Value *tensors) {
+    Value function = vm_find(model->vm, "convert"), converted = value_none();
+    if (function.type != VALUE_FUNCTION) return true;
+    bool ok = vm_call(model->vm, function, tensors, 1, &converted);
+    value_replace(tensors, converted);
+    return ok &&
+           (converted.type == VALUE_MAP ||
+            fail(model->err, "convert must return a map, got %s", value_described(converted)));
+}
+
+static bool fill_and_save(Model *model, TensorSet *set, const Import *import, Text *problems) {
+    Value tensors = value_none();
+    bool ok = true;
+    for (size_t i = 0; ok && i < import->rename_count; i++)
+        ok = rename_all(set, import->renames[i], model->err);
+    ok = ok && check_distinct(set, model->err) &&
+         map_of_tensors(vm_graph(model->vm), set, &tensors, model->err) &&
+         convert(model, &tensors) && match_tensors(model, tensors.map, import->partial, problems) &&
+         model_save(model, import->output, "import");
+    value_release(tensors);
+    return ok;
+}
+
+bool import_repository(const Import *import, Repository *repository, const ModelOptions *options,
+                       Text *problems, Error *err) {
+    Text source = {0};
+    TensorSet set = {0};
+    Model *model = NULL;
+    bool ok = (import->script ||
+               architecture_source(repository, import->source, options, &source, err)) &&
+              (model = model_new(options, err));
+    if (ok) {
+        model->repository = repository;
+        ok = (import->script ? model_load(model, import->script)
+                             : model_load_text(model, "model.nnl", source.bytes)) &&
+             repository_tensors(repository, &set, err) &&
+             fill_and_save(model, &set, import, problems);
+    }
+    model_free(model);
+    tensor_set_free(&set);
+    text_free(&source);
+    return ok;
+}
+
+// With a script, the file gives only its tensors. Without, it gives all but its `models.*` sources.
+static bool import_model_file(const Import *import, const ModelOptions *options, Text *problems,
+                              Error *err) {
+    Model *model = model_new(options, err);
+    Manifest old = {0};
+    Store *store = NULL;
+    TensorSet set = {0};
+    bool ok = model != NULL;
+    if (ok && import->script) {
+        ok = (store = model_file_open(import->source, &old, err)) &&
+             model_load(model, import->script);
+        for (size_t i = 0; ok && i < old.tensors.count; i++)
+            ok = tensor_set_add(&set, old.tensors.items[i].path,
+                                origin_retain(old.tensors.items[i].origin), err);
+        ok = ok && fill_and_save(model, &set, import, problems);
+    } else if (ok && import->rename_count) {
+        fail(err, "to rename the tensors of a model file, give the script that they are for with "
+                  "--model");
+        ok = error_mark(err, ERROR_USAGE);
+    } else if (ok) {
+        ok = model_load_renewed(model, import->source) &&
+             model_save(model, import->output, "import");
+    }
+    model_free(model);
+    tensor_set_free(&set);
+    manifest_free(&old);
+    store_close(store);
+    return ok;
+}
+
+Repository *import_open(const char *source, const Console *console, Error *err) {
+    return repository_open(source,
+                           &(HubObserver){console->progress, console->warn, console->context}, err);
+}
+
+bool import_model(const Import *import, const ModelOptions *options, Text *problems, Error *err) {
+    if (!output_check(import->output, options->force, err)) return false;
+    if (is_model_file(import->source)) return import_model_file(import, options, problems, err);
+    Repository *repository = import_open(import->source, &options->console, err);
+    bool ok = repository && import_repository(import, repository, options, problems, err);
+    repository_close(repository);
+    return ok;
+}

@@ -1,0 +1,29 @@
+// import.h: makes a model file from a checkpoint that was saved elsewhere.
+#pragma once
+
+#include "interp/model/model.h"
+
+typedef struct {
+    const char *source; // "hf:org/name[@revision]", a folder, a .safetensors file or a model file
+    const char *output;
+    const char *script;         // the model to fill; NULL goes by the source's config.json
+    const char *const *renames; // each "REGEX=TO", applied in order to every tensor's name
+    size_t rename_count;
+    bool partial; // tensors may be missing or unused
+} Import;
+
+// When the tensors do not fit the model, `problems` gets a line for each that does not.
+bool import_model(const Import *import, const ModelOptions *options, Text *problems, Error *err);
+
+// The same, from a repository that is open.
+bool import_repository(const Import *import, Repository *repository, const ModelOptions *options,
+                       Text *problems, Error *err);
+
+Repository *import_open(const char *source, const Console *console, Error *err);
+
+// architecture.c: the source of the stdlib's model for the repository's config.json.
+bool architecture_source(Repository *repository, const char *name, const ModelOptions *options,
+                         Text *source, Error *err);
+
+// match.c: gives each tensor of the model the one of its path in a map.
+bool match_tensors(Model *model, const Map *tensors, bool partial, Text *problems);

@@ -1,0 +1,262 @@
+// model.c: opens a model, and is the evaluator's host.
+#include "interp/model/model.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "interp/builtins/asset.h"
+#include "interp/builtins/files.h"
+#include "interp/builtins/plain.h"
+#include "interp/model/builtins.h"
+#include "interp/model/cache.h"
+#include "interp/model/setting.h"
+#include "interp/ops/ops.h"
+#include "lang/syntax/number.h"
+
+// ---- What the evaluator asks for
+
+static bool find_source(void *context, const Ast *use, const Source *from, const Source **source) {
+    Model *model = context;
+    *source = sources_find(&model->sources, use->use.name, use->use.is_file, from, model->err);
+    return *source != NULL;
+}
+
+static bool write_text(void *context, Stream stream, const char *bytes, size_t length) {
+    Model *model = context;
+    const Console *console = &model->options.console;
+    return model->options.mode != MODE_RUN ||
+           console->write(console->context, stream, bytes, length, model->err);
+}
+
+static bool elements(void *context, Node *node, const void **out) {
+    Model *model = context;
+    return executor_elements(model->executor, node, out, model->err);
+}
+
+static bool flush(void *context) {
+    Model *model = context;
+    return executor_flush(model->executor, vm_graph(model->vm), model->err);
+}
+
+static bool pinned(void *context, const char *path, const char *name, Value *value) {
+    Model *model = context;
+    const HyperparamRow *row = manifest_hyperparam(&model->stored, path, name);
+    return !row || !row->pinned || setting_to_value(&row->value, value, model->err) ||
+           error_prefix(model->err, "the pinned hyperparameter '%s'", name);
+}
+
+static bool stored_tensor(void *context, const char *path, Origin **origin) {
+    const TensorRow *row = manifest_tensor(&((Model *)context)->stored, path);
+    if (row) *origin = origin_retain(row->origin);
+    return true;
+}
+
+static bool stored_asset(void *context, const char *path, Value *value) {
+    Model *model = context;
+    const AssetRow *row = manifest_asset(&model->stored, path);
+    if (!row) return true;
+    size_t size = origin_bytes(row->data);
+    char *bytes = malloc(size + 1);
+    Value decoded = value_none();
+    bool ok = (bytes || fail_memory(model->err)) &&
+              row->data->read(row->data, 0, size, bytes, model->err) &&
+              (asset_decode(vm_graph(model->vm), row->kind, bytes, size, &decoded, model->err) ||
+               error_prefix(model->err, "the asset '%s'", path));
+    if (ok) *value = decoded;
+    free(bytes);
+    return ok;
+}
+
+// ---- Opening
+
+Model *model_new(const ModelOptions *options, Error *err) {
+    static const char *const foreign_types[] = {"tokenizer", "audio", NULL};
+    Model *model = calloc(1, sizeof *model);
+    if (!model) {
+        fail_memory(err);
+        return NULL;
+    }
+    // Where builtins share a name, the earlier library has the first chance.
+    *model = (Model){
+        .options = *options,
+        .err = err,
+        .access = {.force = options->force},
+        .libraries = {{model_families, model},
+                      {plain_families, NULL},
+                      {file_families, &model->access},
+                      {tensor_builtins, NULL}},
+        .host = {.context = model,
+                 .libraries = model->libraries,
+                 .library_count = COUNT_OF(model->libraries),
+                 .foreign_types = foreign_types,
+                 .find_source = find_source,
+                 .write = write_text,
+                 .elements = elements,
+                 .flush = flush,
+                 .pinned = pinned,
+                 .stored_tensor = stored_tensor,
+                 .stored_asset = stored_asset},
+    };
+    bool ok = (model->executor = executor_new(options->executor, err)) &&
+              (model->vm = vm_new(&model->host, options->seed, err)) &&
+              sources_add_prelude(&model->sources, model->vm, err);
+    if (!ok) {
+        model_free(model);
+        return NULL;
+    }
+    vm_graph(model->vm)->shapes_only = options->mode == MODE_CHECK;
+    return model;
+}
+
+void model_free(Model *model) {
+    if (!model) return;
+    vm_free(model->vm);
+    executor_free(model->executor);
+    sources_free(&model->sources);
+    manifest_free(&model->stored);
+    store_close(model->store);
+    access_free(&model->access);
+    free(model);
+}
+
+bool model_warn(Model *model, const char *format, ...) {
+    Text message = {0};
+    va_list args;
+    va_start(args, format);
+    text_vformat(&message, format, args);
+    va_end(args);
+    bool ok = !message.failed || fail_memory(model->err);
+    if (ok) model->options.console.warn(model->options.console.context, text_string(&message));
+    text_free(&message);
+    return ok;
+}
+
+bool model_tree(Model *model, bool with_assets, Tree *tree) {
+    *tree = (Tree){0};
+    Value root = vm_root(model->vm), named = vm_find(model->vm, "model");
+    if (root.type != VALUE_UNSET) return tree_collect(model->vm, root, with_assets, tree);
+    const char *script = model->sources.entry->name;
+    if (named.type == VALUE_UNSET) return fail(model->err, "%s has no top-level 'model'", script);
+    return fail(model->err, "the 'model' of %s is %s, not a module", script,
+                value_described(named));
+}
+
+// Some of a longer list of paths.
+typedef struct {
+    const char *first;
+    size_t count;
+} Sample;
+
+static void sample_add(Sample *sample, const char *path) {
+    if (sample->count++ == 0) sample->first = path;
+}
+
+static bool warn_of(Model *model, Sample sample, const char *before, const char *after) {
+    if (sample.count == 0) return true;
+    if (sample.count == 1)
+        return model_warn(model, "%s the tensor '%s'%s", before, sample.first, after);
+    return model_warn(model, "%s the tensor '%s' and %zu more%s", before, sample.first,
+                      sample.count - 1, after);
+}
+
+// A misspelt path would otherwise go unnoticed, with random numbers in place of trained ones.
+static bool warn_of_misfits(Model *model) {
+    Tree tree = {0};
+    Sample missing = {0}, unused = {0};
+    bool ok = model_tree(model, false, &tree);
+    for (size_t i = 0; ok && i < tree.entries.count; i++) {
+        const TreeEntry *entry = &tree.entries.items[i];
+        if (entry_is_tensor(entry) && entry->first == i && !entry->value.weight->stored_at)
+            sample_add(&missing, entry->path);
+    }
+    for (size_t i = 0; ok && i < model->stored.tensors.count; i++)
+        if (table_index(&tree.by_path, model->stored.tensors.items[i].path) < 0)
+            sample_add(&unused, model->stored.tensors.items[i].path);
+    ok = ok && warn_of(model, missing, "the model file lacks", ", so the initialiser is used") &&
+         warn_of(model, unused, "the source has no place for", " in the model file");
+    tree_free(&tree);
+    return ok;
+}
+
+static bool run_entry(Model *model) {
+    const Source *entry = model->sources.entry;
+    if (model->options.mode == MODE_DECLARE) return vm_declare(model->vm, entry);
+    return vm_run(model->vm, entry) && (!model->store || warn_of_misfits(model));
+}
+
+// Splits FILE@N, unless there is a file of that very name. Gives the length of FILE.
+static size_t split_checkpoint(const char *name, int64_t *checkpoint) {
+    const char *at = strrchr(name, '@');
+    *checkpoint = STORE_NEWEST;
+    if (!at || access(name, F_OK) == 0 || at[1] < '1' || at[1] > '9' ||
+        read_integer(at + 1, strlen(at + 1), 10, checkpoint) != NUMBER_OK) {
+        *checkpoint = STORE_NEWEST;
+        return strlen(name);
+    }
+    return (size_t)(at - name);
+}
+
+bool is_model_file(const char *name) {
+    int64_t checkpoint = 0;
+    char *path = strndup(name, split_checkpoint(name, &checkpoint));
+    bool is_database = path && store_recognizes(path);
+    free(path);
+    return is_database;
+}
+
+Store *model_file_open(const char *name, Manifest *manifest, Error *err) {
+    int64_t checkpoint = 0;
+    char *path = strndup(name, split_checkpoint(name, &checkpoint));
+    if (!path) fail_memory(err);
+    Store *store = path ? store_open(path, err) : NULL;
+    free(path);
+    if (!store || store_load(store, checkpoint, manifest, err)) return store;
+    store_close(store);
+    return NULL;
+}
+
+static bool open_store(Model *model, const char *name) {
+    return (model->store = model_file_open(name, &model->stored, model->err)) != NULL;
+}
+
+// `shown` is what errors call the file.
+static bool load_file(Model *model, const char *name, const char *shown) {
+    if (model->options.weights) {
+        fail(model->err, "--db goes with a script, and %s has weights of its own", shown);
+        return error_mark(model->err, ERROR_USAGE);
+    }
+    model->access.restricted = true;
+    return open_store(model, name) &&
+           sources_open_stored(&model->sources, &model->stored, shown, model->err) &&
+           run_entry(model);
+}
+
+static bool load_from_hub(Model *model, const char *name) {
+    char *path = cache_import(name, &model->options, model->err);
+    bool ok = path && load_file(model, path, name);
+    free(path);
+    return ok;
+}
+
+static bool load_script(Model *model, const char *path) {
+    const char *weights = model->options.weights;
+    bool is_new = weights && model->options.makes_weights && access(weights, F_OK) != 0 &&
+                  !is_model_file(weights);
+    return sources_open_script(&model->sources, path, model->err) &&
+           (!weights || is_new || open_store(model, weights)) && run_entry(model) &&
+           (!is_new || model->options.mode != MODE_RUN || model_save(model, weights, "init"));
+}
+
+bool model_load(Model *model, const char *name) {
+    if (is_hub_name(name)) return load_from_hub(model, name);
+    return is_model_file(name) ? load_file(model, name, name) : load_script(model, name);
+}
+
+bool model_load_renewed(Model *model, const char *name) {
+    model->sources.renews_stdlib = true;
+    return load_file(model, name, name);
+}
+
+bool model_load_text(Model *model, const char *name, const char *text) {
+    return sources_open_text(&model->sources, name, text, model->err) && run_entry(model);
+}

@@ -1,0 +1,84 @@
+// model.h: an open model: its source, the tree that the source builds, and the file that holds its
+// weights, bound together.
+//
+//     Model *model = model_new(&options, err);
+//     if (model && model_load(model, "whisper.db")) ... vm_root(model->vm) ...
+//     model_free(model);
+//
+// Every call fails into the Error that model_new was given.
+#pragma once
+
+#include "interp/exec/exec.h"
+#include "interp/formats/access.h"
+#include "interp/formats/repository.h"
+#include "interp/model/sources.h"
+#include "interp/store/store.h"
+#include "lang/eval/vm.h"
+
+// How a model reaches the user. All three functions are needed.
+typedef struct {
+    void *context;
+    bool (*write)(void *context, Stream stream, const char *bytes, size_t length, Error *err);
+    void (*warn)(void *context, const char *message);
+    void (*progress)(void *context, const char *what, uint64_t done, uint64_t total); // in bytes
+} Console;
+
+typedef enum {
+    MODE_RUN,
+    MODE_QUIET,   // the script prints and saves nothing
+    MODE_CHECK,   // and no weight is made or read
+    MODE_DECLARE, // as vm_declare
+} ModelMode;
+
+typedef struct {
+    Console console;
+    ExecutorOptions executor;
+    uint64_t seed;
+    ModelMode mode;
+    const char *weights; // a model file for a script to bind to, or NULL
+    bool makes_weights;  // that file is made if there is none
+    bool force;          // files may be replaced
+} ModelOptions;
+
+typedef struct {
+    ModelOptions options;
+    Error *err;
+    Vm *vm;
+    Executor *executor;
+    Access access; // allow paths before loading, or before a call that needs them
+    Sources sources;
+
+    Store *store;           // or NULL
+    Manifest stored;        // the checkpoint that the tree is bound to; empty without a store
+    Repository *repository; // what is being imported, borrowed; or NULL
+
+    Host host;
+    Library libraries[4];
+} Model;
+
+Model *model_new(const ModelOptions *options, Error *err);
+void model_free(Model *model); // accepts NULL
+
+// Runs the top level of a script, a model file, FILE@N for its checkpoint N, or "hf:org/name".
+// Each of the loads is for a new model.
+bool model_load(Model *model, const char *name);
+
+// Loads a model file with today's `models.*` sources in place of those that it holds.
+bool model_load_renewed(Model *model, const char *name);
+
+// Loads a script that is in no file.
+bool model_load_text(Model *model, const char *name, const char *text);
+
+// Whether `name` is a model file, or FILE@N of one.
+bool is_model_file(const char *name);
+
+// Opens such a file and fills an empty manifest with its checkpoint, without running its source.
+Store *model_file_open(const char *name, Manifest *manifest, Error *err);
+
+// The whole tree, with or without the assets settled. Fails if the script sets no `model`.
+bool model_tree(Model *model, bool with_assets, Tree *tree);
+
+// Writes a new model file that holds the model as it is now.
+bool model_save(Model *model, const char *path, const char *label);
+
+bool model_warn(Model *model, const char *format, ...) PRINTF_LIKE(2, 3); // false if out of memory
