@@ -22,7 +22,7 @@ from transformers import WhisperFeatureExtractor
 import speech
 import whisper_peers
 from harness import BUILD, MODEL_FILES, PROGRAM, Nnl, assert_close
-from measure import ROUNDS, THREADS, Peer, in_turns, nnl_bench, timed
+from measure import ROUNDS, THREADS, WARM_UPS, Peer, in_turns, nnl_bench, timed
 
 HERE = Path(__file__).resolve().parent
 TOLERANCE = 1e-3
@@ -103,6 +103,20 @@ def encoder(inputs):
         yield Row("whisper-tiny encoder", ours, name, theirs, "ms", at_most=1)
 
 
+def step(inputs):
+    nnl, script, bound = inputs.nnl, HERE / "whisper_step.nnl", ["--db", inputs.whisper]
+    # The start of an English transcript without timestamps, and then " And".
+    arrays = inputs.mel, np.array([[50258, 50259, 50359, 50363]]), np.array([[400]])
+    runs = 50
+    with Peer(whisper_peers.torch_step, inputs.checkpoint, *arrays, WARM_UPS + runs) as torch:
+        assert_close(nnl.call(script, "step", *arrays, options=bound), torch.output, TOLERANCE)
+        ours = nnl_bench(nnl, script, "step", *nnl.files(arrays), *bound)
+        ours, theirs = in_turns(runs, ours, torch)
+    work, outside = "one decoding step", 100 * (1 - ours["kernel_share"])
+    yield Row(work, ours["median_ms"], "PyTorch", theirs["median_ms"], "ms", at_most=1)
+    yield Row(f"{work}, outside kernels", outside, "bound", 5, "%", at_most=1)
+
+
 def tree(inputs):
     nnl = inputs.nnl
     nnl("init", nnl.write("model = [Linear(4096, 4096) for _ in 0..15]\n"), "-o", "large.db")
@@ -123,7 +137,7 @@ def memory(inputs):
     yield Row("peak memory of a transcription", megabytes, "bound", 300, "MB", at_most=1)
 
 
-BENCHMARKS = {function.__name__: function for function in [matmul, encoder, tree, memory]}
+BENCHMARKS = {function.__name__: function for function in [matmul, encoder, step, tree, memory]}
 
 
 def describe_machine(nnl):

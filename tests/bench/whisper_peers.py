@@ -36,22 +36,19 @@ def onnx_encoder(checkpoint, mel, file):
     return lambda: session.run(None, {"mel": mel})[0]
 
 
-def torch_step(checkpoint, mel, earlier, token):
-    """The logits of one token, when the keys and values of the audio and of the earlier tokens
-    are in the cache."""
+def torch_step(checkpoint, mel, prompt, token, steps):
+    """As whisper_step.nnl. After `steps` calls the cache goes back to the prompt."""
     model, token = load(checkpoint), torch.from_numpy(token)
+    decoder = model.model.decoder
     with torch.inference_mode():
         audio = model.model.encoder(torch.from_numpy(mel)).last_hidden_state
-        cache = model.model.decoder(
-            torch.from_numpy(earlier), encoder_hidden_states=audio, use_cache=True
-        ).past_key_values
+        cache = decoder(torch.from_numpy(prompt), encoder_hidden_states=audio).past_key_values
 
     @torch.inference_mode()
     def step():
-        hidden = model.model.decoder(
-            token, encoder_hidden_states=audio, cache=cache, use_cache=True
-        ).last_hidden_state
-        cache.self_attention_cache.crop(-1)  # so that every run takes the same step
+        if cache.get_seq_length() == prompt.size + steps:
+            cache.self_attention_cache.crop(-steps)
+        hidden = decoder(token, encoder_hidden_states=audio, cache=cache).last_hidden_state
         return model.proj_out(hidden).numpy()
 
     return step
