@@ -9,8 +9,10 @@
 #define NNL_VERSION "0.1.0"
 
 static const Command *const commands[] = {
-    &run_command,  &call_command,   &check_command, &tree_command,
-    &init_command, &import_command, &bench_command, &cache_command,
+    &run_command,   &call_command,   &check_command,   &tree_command,    &repl_command,
+    &init_command,  &import_command, &export_command,  &sql_command,     &diff_command,
+    &trace_command, &view_command,   &history_command, &restore_command, &gc_command,
+    &bench_command, &cache_command,
 };
 
 static void describe_program(Text *out) {

@@ -64,7 +64,8 @@ static bool remove_outdated(const char *path, Error *err) {
 
 static bool import_into(const char *path, const char *name, Repository *repository,
                         const ModelOptions *options, Error *err) {
-    ModelOptions own = {.console = options->console, .executor = options->executor};
+    ModelOptions own = {
+        .console = options->console, .families = options->families, .executor = options->executor};
     Text problems = {0};
     bool ok = import_repository(&(Import){.source = name, .output = path}, repository, &own,
                                 &problems, err);

@@ -32,6 +32,7 @@ typedef enum {
 
 typedef struct {
     Console console;
+    const Builtin *const *families; // more builtins, whose host is the Model; ends with NULL
     ExecutorOptions executor;
     uint64_t seed;
     ModelMode mode;
@@ -53,7 +54,7 @@ typedef struct {
     Repository *repository; // what is being imported, borrowed; or NULL
 
     Host host;
-    Library libraries[4];
+    Library libraries[5];
 } Model;
 
 Model *model_new(const ModelOptions *options, Error *err);

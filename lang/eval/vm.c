@@ -37,7 +37,7 @@ static bool add_builtin(Vm *vm, const Builtin *builtin, void *context) {
 }
 
 static bool add_library(Vm *vm, const Library *library) {
-    for (const Builtin *const *family = library->families; *family; family++)
+    for (const Builtin *const *family = library->families; family && *family; family++)
         for (const Builtin *builtin = *family; builtin->signature; builtin++)
             if (!add_builtin(vm, builtin, library->context)) return false;
     return true;
