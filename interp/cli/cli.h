@@ -24,7 +24,8 @@ typedef struct Invocation {
     ARRAY(GivenOption) options;
     struct Terminal *terminal;
     Error *err;
-    Text details; // lines to print below the error, or as a warning when there is none
+    Text details;          // lines to print below the error, or as a warning when there is none
+    bool found_difference; // makes the exit status 1, with no error to report
 } Invocation;
 
 enum { ANY_NUMBER = 1 << 30 };

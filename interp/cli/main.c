@@ -1,4 +1,4 @@
-// main.c: the `nnl` program. Exits with 0, with 1 for a failure, or with 2 for a wrong call.
+// main.c: the `nnl` program. Exits with 0, 1 for a failure or a difference, 2 for a wrong call.
 #include <signal.h>
 #include <string.h>
 
@@ -111,5 +111,5 @@ int main(int argc, char **argv) {
     array_free(&invocation.words);
     array_free(&invocation.options);
     text_free(&invocation.details);
-    return ok ? 0 : err.kind == ERROR_USAGE ? 2 : 1;
+    return ok ? invocation.found_difference : err.kind == ERROR_USAGE ? 2 : 1;
 }

@@ -1,21 +1,16 @@
-// tree_table.c: the module tree as aligned columns. It gathers every cell, and then lays them out.
+// tree_table.c: the module tree as aligned columns.
 //
 //     module                    tensors                       params     bytes  settings
 //     List                                                       168     672 B
 //     ├─ 0-1: Linear ×2         weight [8, 8], bias [8]           72     288 B  d_input: 8, ...
-#include <stdio.h>
 #include <string.h>
 
+#include "interp/inspect/sheet.h"
 #include "interp/inspect/tree_view.h"
-#include "lang/base/utf8.h"
 
 typedef enum { MODULE, TENSORS, PARAMS, BYTES, OUTPUT, FLOPS, SETTINGS, COLUMN_COUNT } Column;
 
-static const struct {
-    const char *title;
-    bool is_number;
-    const char *colour;
-} columns[COLUMN_COUNT] = {
+static const SheetColumn columns[COLUMN_COUNT] = {
     [MODULE] = {"module", false, NULL},    [TENSORS] = {"tensors", false, "36"},
     [PARAMS] = {"params", true, NULL},     [BYTES] = {"bytes", true, NULL},
     [OUTPUT] = {"output", false, "32"},    [FLOPS] = {"FLOPs", true, NULL},
@@ -26,23 +21,12 @@ static const struct {
 enum { MOST_TENSORS_IN_A_CELL = 2 };
 
 typedef struct {
-    Text cells[COLUMN_COUNT];
-} Row;
-
-typedef struct {
     const TreeView *view;
-    ARRAY(Row) rows;
+    Sheet sheet;
     Text guides; // the lines that run down the left of the rows to come
-} Sheet;
+} Drawing;
 
 // ---- Cells
-
-static void add_count(Text *out, double count) {
-    char digits[32];
-    int length = snprintf(digits, sizeof digits, "%.0f", count);
-    for (int i = 0; i < length; i++)
-        text_format(out, "%s%c", i > 0 && (length - i) % 3 == 0 ? "," : "", digits[i]);
-}
 
 static void add_flops(Text *out, double flops) {
     static const char *const units[] = {"", " k", " M", " G", " T", " P"};
@@ -87,25 +71,21 @@ static void add_own_tensors(const TreeView *view, size_t index, Text *out) {
 }
 
 // Fills all but the first cell.
-static bool fill_row(const TreeView *view, size_t index, Row *row) {
+static bool fill_row(const TreeView *view, size_t index, Text *row) {
     TreeSize size = tree_size(view->tree, index);
-    if (size.params > 0) add_count(&row->cells[PARAMS], size.params);
-    if (size.bytes > 0) text_add_size(&row->cells[BYTES], size.bytes);
+    if (size.params > 0) text_add_count(&row[PARAMS], size.params);
+    if (size.bytes > 0) text_add_size(&row[BYTES], size.bytes);
     if (!entry_is_module(view_entry(view, index))) {
-        if (entry_is_tensor(view_entry(view, index))) add_tensor(view, index, &row->cells[TENSORS]);
+        if (entry_is_tensor(view_entry(view, index))) add_tensor(view, index, &row[TENSORS]);
         return true;
     }
-    add_own_tensors(view, index, &row->cells[TENSORS]);
+    add_own_tensors(view, index, &row[TENSORS]);
     if (view->survey) {
         const ModuleWork *work = &view->survey->work[index];
-        text_add(&row->cells[OUTPUT], work->output ? work->output : "");
-        add_flops(&row->cells[FLOPS], work->flops);
+        text_add(&row[OUTPUT], work->output ? work->output : "");
+        add_flops(&row[FLOPS], work->flops);
     }
-    return view_settings(view, index, ", ", &row->cells[SETTINGS]);
-}
-
-static void row_free(Row *row) {
-    for (int column = 0; column < COLUMN_COUNT; column++) text_free(&row->cells[column]);
+    return view_settings(view, index, ", ", &row[SETTINGS]);
 }
 
 static const char *label(const TreeEntry *entry) {
@@ -124,15 +104,15 @@ static bool are_alike(const TreeView *view, size_t a, size_t b, bool *alike) {
     *alike = count == view_entry(view, b)->end - b;
     for (size_t i = 0; ok && *alike && i < count; i++) {
         const TreeEntry *x = view_entry(view, a + i), *y = view_entry(view, b + i);
-        Row rows[2] = {0};
-        ok = fill_row(view, a + i, &rows[0]) && fill_row(view, b + i, &rows[1]);
+        Text rows[2][COLUMN_COUNT] = {0};
+        ok = fill_row(view, a + i, rows[0]) && fill_row(view, b + i, rows[1]);
         *alike = x->depth == y->depth && strcmp(label(x), label(y)) == 0 &&
                  (i == 0 || strcmp(x->name, y->name) == 0);
-        for (int column = 0; *alike && column < COLUMN_COUNT; column++)
-            *alike = strcmp(text_string(&rows[0].cells[column]),
-                            text_string(&rows[1].cells[column])) == 0;
-        row_free(&rows[0]);
-        row_free(&rows[1]);
+        for (int column = 0; column < COLUMN_COUNT; column++) {
+            *alike &= strcmp(text_string(&rows[0][column]), text_string(&rows[1][column])) == 0;
+            text_free(&rows[0][column]);
+            text_free(&rows[1][column]);
+        }
     }
     return ok;
 }
@@ -155,15 +135,15 @@ static bool find_run(const TreeView *view, size_t first, Run *run) {
 
 // ---- Rows
 
-static bool add_children(Sheet *sheet, size_t index);
+static bool add_children(Drawing *drawing, size_t index);
 
-static bool add_run(Sheet *sheet, Run run, const char *branch, const char *guide) {
-    const TreeView *view = sheet->view;
+static bool add_run(Drawing *drawing, Run run, const char *branch, const char *guide) {
+    const TreeView *view = drawing->view;
     const TreeEntry *entry = view_entry(view, run.first);
-    if (!array_push(&sheet->rows, (Row){0})) return fail_memory(vm_error(view->vm));
-    Row *row = &sheet->rows.items[sheet->rows.count - 1];
-    Text *cell = &row->cells[MODULE];
-    text_format(cell, "%s%s", text_string(&sheet->guides), branch);
+    Text *row = sheet_add_row(&drawing->sheet, vm_error(view->vm));
+    if (!row) return false;
+    Text *cell = &row[MODULE];
+    text_format(cell, "%s%s", text_string(&drawing->guides), branch);
     text_add_printable(cell, run.first == view->top ? entry->path : entry->name);
     if (run.count > 1) text_format(cell, "-%s", view_entry(view, run.last)->name);
     text_format(cell, "%s%s", *entry->path ? ": " : "", label(entry));
@@ -171,10 +151,10 @@ static bool add_run(Sheet *sheet, Run run, const char *branch, const char *guide
     if (!fill_row(view, run.first, row)) return false;
     if (!entry_is_module(entry) || !has_rows_below(view, run.first)) return true;
 
-    size_t outer = sheet->guides.length;
-    text_add(&sheet->guides, guide);
-    bool ok = add_children(sheet, run.first);
-    text_truncate(&sheet->guides, outer);
+    size_t outer = drawing->guides.length;
+    text_add(&drawing->guides, guide);
+    bool ok = add_children(drawing, run.first);
+    text_truncate(&drawing->guides, outer);
     return ok;
 }
 
@@ -186,80 +166,26 @@ static size_t skip_assets(const TreeView *view, size_t index, size_t end) {
     return index;
 }
 
-static bool add_children(Sheet *sheet, size_t index) {
-    const TreeView *view = sheet->view;
+static bool add_children(Drawing *drawing, size_t index) {
+    const TreeView *view = drawing->view;
     size_t end = view_entry(view, index)->end;
     for (size_t child = skip_assets(view, index + 1, end); child < end;) {
         Run run;
         if (!find_run(view, child, &run)) return false;
         child = skip_assets(view, view_entry(view, run.last)->end, end);
-        if (!add_run(sheet, run, child < end ? "├─ " : "└─ ", child < end ? "│  " : "   "))
+        if (!add_run(drawing, run, child < end ? "├─ " : "└─ ", child < end ? "│  " : "   "))
             return false;
     }
     return true;
 }
 
-// ---- Layout
-
-static size_t cell_width(const Text *cell) { return utf8_count(cell->bytes, cell->length); }
-
-static void add_cell(const TreeView *view, const Text *cell, size_t room, const char *colour,
-                     Text *out) {
-    bool is_cut = cell_width(cell) > room;
-    if (view->colour && colour) text_format(out, "\033[%sm", colour);
-    text_add_bytes(out, cell->bytes,
-                   is_cut ? utf8_offset(cell->bytes, cell->length, room - 1) : cell->length);
-    text_add(out, is_cut ? "…" : "");
-    if (view->colour && colour) text_add(out, "\033[0m");
-}
-
-static void lay_out(const Sheet *sheet, Text *out) {
-    enum { GAP = 2, LEAST_ROOM = 12 };
-    const TreeView *view = sheet->view;
-    size_t widths[COLUMN_COUNT] = {0}, used = 0;
-    for (int column = 0; column < COLUMN_COUNT; column++) {
-        // The first row is the titles. A column with nothing else in it keeps a width of 0.
-        for (size_t i = sheet->rows.count; i-- > 0 && (i > 0 || widths[column]);) {
-            size_t width = cell_width(&sheet->rows.items[i].cells[column]);
-            if (width > widths[column]) widths[column] = width;
-        }
-        if (column < SETTINGS && widths[column]) used += widths[column] + GAP;
-    }
-    if (view->width && used + widths[SETTINGS] > (size_t)view->width)
-        widths[SETTINGS] =
-            used + LEAST_ROOM <= (size_t)view->width ? (size_t)view->width - used : 0;
-
-    for (size_t i = 0; i < sheet->rows.count; i++) {
-        size_t owed = 0; // spaces, which are only written before more text
-        for (int column = 0; column < COLUMN_COUNT; column++) {
-            const Text *cell = &sheet->rows.items[i].cells[column];
-            if (!widths[column]) continue;
-            size_t slack =
-                widths[column] > cell_width(cell) ? widths[column] - cell_width(cell) : 0;
-            if (cell->length) {
-                text_repeat(out, " ", owed + (columns[column].is_number ? slack : 0));
-                add_cell(view, cell, widths[column], i ? columns[column].colour : "1", out);
-                owed = 0;
-            }
-            owed += GAP + (cell->length && columns[column].is_number ? 0 : slack);
-            out->failed |= cell->failed;
-        }
-        text_add(out, "\n");
-    }
-}
-
 bool tree_view_table(const TreeView *view, Text *out) {
     Error *err = vm_error(view->vm);
-    Sheet sheet = {.view = view};
-    bool ok = array_push(&sheet.rows, (Row){0}) || fail_memory(err);
-    for (int column = 0; ok && column < COLUMN_COUNT; column++)
-        text_add(&sheet.rows.items[0].cells[column], columns[column].title);
-    ok = ok && add_run(&sheet, (Run){view->top, view->top, 1}, "", "");
-    if (ok) lay_out(&sheet, out);
-    ok = ok && (!(out->failed || sheet.guides.failed) || fail_memory(err));
-
-    for (size_t i = 0; i < sheet.rows.count; i++) row_free(&sheet.rows.items[i]);
-    array_free(&sheet.rows);
-    text_free(&sheet.guides);
+    Drawing drawing = {.view = view, .sheet = {.columns = columns, .column_count = COLUMN_COUNT}};
+    bool ok = add_run(&drawing, (Run){view->top, view->top, 1}, "", "") &&
+              (!drawing.guides.failed || fail_memory(err)) &&
+              sheet_print(&drawing.sheet, (SheetStyle){view->width, view->colour}, out, err);
+    sheet_free(&drawing.sheet);
+    text_free(&drawing.guides);
     return ok;
 }

@@ -49,17 +49,20 @@ void text_format(Text *text, const char *format, ...) {
     va_end(args);
 }
 
-void text_add_printable(Text *text, const char *string) {
+static void add_escaped(Text *text, const char *string, bool keeps_newlines) {
     for (const unsigned char *c = (const unsigned char *)string; *c; c++) {
         bool is_c1_control = c[0] == 0xC2 && c[1] >= 0x80 && c[1] < 0xA0;
         if (is_c1_control)
             text_format(text, "\\x%02x", *++c);
-        else if ((*c < ' ' && *c != '\n') || *c == 0x7F)
+        else if ((*c < ' ' && !(keeps_newlines && *c == '\n')) || *c == 0x7F)
             text_format(text, "\\x%02x", *c);
         else
             text_add_bytes(text, c, 1);
     }
 }
+
+void text_add_printable(Text *text, const char *string) { add_escaped(text, string, true); }
+void text_add_one_line(Text *text, const char *string) { add_escaped(text, string, false); }
 
 void text_add_size(Text *text, double bytes) {
     static const char *const units[] = {"B", "kB", "MB", "GB", "TB", "PB"};

@@ -25,6 +25,9 @@ void text_vformat(Text *text, const char *format, va_list args) PRINTF_LIKE(2, 0
 // Adds a string that is bound for a terminal, with control characters but newline spelt as \x1b.
 void text_add_printable(Text *text, const char *string);
 
+// The same for a name or a cell, in which a newline is spelt out too.
+void text_add_one_line(Text *text, const char *string);
+
 // Adds a count of bytes as people read it: "151.1 MB".
 void text_add_size(Text *text, double bytes);
 
