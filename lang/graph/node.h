@@ -54,7 +54,6 @@ struct Node {
     bool is_pending;  // counted in Graph.pending
     bool is_unknown;  // a placeholder, or made from one
     bool is_literal;  // a script's number or list, which takes its dtype from the other operand
-    bool is_folded;   // made from weights alone, and kept as long as they are
     bool read_plain;  // a weight that some op needs unpacked
     bool multiplied;  // a weight that has been through a large product
     uint8_t depth;    // the longest chain of ops that it waits for, as of the last flush

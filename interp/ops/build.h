@@ -1,0 +1,166 @@
+// build.h: making graph nodes from C.
+//
+//     Builder builder = {.graph = graph, .err = err, .name = "norm"}, *b = &builder;
+//     Node *y = build_finish(b, build_binary(b, &op_mul, x, build_unary(b, &op_rsqrt, v)));
+//
+// A builder holds every node that it makes until it finishes, so they are all borrowed, and calls
+// nest. The first failure sticks: from then on every function returns NULL without looking at its
+// nodes. Axes count from 0 and are in range; build_axis() makes them so. Shapes are checked.
+#pragma once
+
+#include "interp/ops/op.h"
+
+typedef struct {
+    Graph *graph;
+    Error *err;
+    const char *name; // of the function that the user called, for messages
+    bool failed;
+    Node *made;
+    struct Vm *vm;       // when a script is the caller
+    const void *variant; // likewise: see args.h
+} Builder;
+
+// ---- build.c
+
+// Releases all that was made, and returns a new reference to `result`, or NULL after a failure.
+Node *build_finish(Builder *b, Node *result);
+
+Node *build_fail(Builder *b, const char *format, ...) PRINTF_LIKE(2, 3);
+bool build_check(Builder *b, bool ok);    // for a call that fills `b->err`: records its failure
+Node *build_keep(Builder *b, Node *node); // takes a node that was just made, or NULL for a failure
+
+// Applies an op. If it involves only small integer tensors that are known, it runs at once.
+Node *build_node(Builder *b, const Op *op, DType dtype, const Shape *shape, Node *const *inputs,
+                 size_t input_count, const void *params);
+
+// Counts a negative axis from the end. `rank` may be more than the node's, for an axis to come.
+int build_axis(Builder *b, const Node *x, int64_t axis, int rank);
+
+bool shape_broadcast(const Shape *a, const Shape *b, Shape *out); // false if they do not
+bool shape_broadcasts_to(const Shape *from, const Shape *to);
+Shape shape_axes(const Shape *shape, int first, int end);
+bool build_broadcast(Builder *b, const Shape *x, const Shape *y, Shape *out);
+
+// The size of an axis counted from the end: -1 is the last. One that is missing has size 1.
+static inline int64_t size_at(const Shape *shape, int axis) {
+    return shape->rank + axis < 0 ? 1 : shape->size[shape->rank + axis];
+}
+
+// ---- cast.c
+
+// Literals: numbers that take their dtype from the other operand.
+Node *build_real(Builder *b, double value);
+Node *build_integer(Builder *b, int64_t value);
+
+DType dtype_promoted(Node *const *operands, size_t count); // by PyTorch's rules
+Node *build_cast(Builder *b, Node *x, DType dtype);        // never gives a literal
+
+// The dtype to compute a float result in: f64 for f64, and otherwise f32; and that of the result.
+static inline DType dtype_working(DType dtype) { return dtype == DTYPE_F64 ? dtype : DTYPE_F32; }
+static inline DType dtype_floating(DType dtype) {
+    return dtype_is_float(dtype) ? dtype : DTYPE_F32;
+}
+
+// The dtype to add up products in: f32, f64 or i64.
+static inline DType dtype_summing(DType dtype) {
+    return dtype_is_float(dtype) ? dtype_working(dtype) : DTYPE_I64;
+}
+
+// ---- create.c
+
+Node *build_full(Builder *b, Node *value, DType dtype, const Shape *shape);
+Node *build_arange(Builder *b, int64_t count); // i64
+
+// ---- view.c
+
+// Axis i of a view moves `step[i]` at a time along axis `source[i]` of its input, from `start`.
+// That is enough to slice, select, flip, permute, broadcast and slide a window.
+typedef struct {
+    int64_t start[MAX_RANK], step[MAX_RANK];
+    uint8_t source[MAX_RANK];
+} ViewMap;
+
+typedef struct {
+    Shape shape;
+    ViewMap map;
+} View;
+
+View view_whole(const Shape *shape);
+void view_add_axis(Builder *b, View *view, int source, int64_t size, int64_t step);
+bool view_is_whole(const View *view, const Shape *shape);
+void view_apply(const ViewMap *map, const Tensor *x, Tensor *out); // sets its strides and data
+
+Node *build_view(Builder *b, Node *x, const View *view);
+Node *build_reshape(Builder *b, Node *x, const Shape *shape);
+Node *build_expand(Builder *b, Node *x, const Shape *shape);
+Node *build_transpose(Builder *b, Node *x, int first, int second);
+Node *build_slice(Builder *b, Node *x, int axis, int64_t start, int64_t count, int64_t step);
+Node *build_unsqueeze(Builder *b, Node *x, int axis);
+Node *build_squeeze(Builder *b, Node *x, int axis);
+Node *build_copy(Builder *b, Node *x); // shares no buffer with x
+
+Node *transposed_matrix(const Node *x); // the matrix of which x is the pending transpose, or NULL
+
+// ---- join.c
+
+Node *build_concat(Builder *b, Node **parts, size_t count, int axis); // may change `parts`
+Node *build_stack(Builder *b, Node **parts, size_t count, int axis);  // likewise
+Node *build_pad(Builder *b, Node *x, int axis, int64_t before, int64_t after, Node *value);
+
+// ---- index.c
+
+// Integer tensors that broadcast together, to index the axes from `axis` on.
+typedef struct {
+    int axis, count;
+    Node *index[MAX_RANK];
+    bool wraps; // a negative index counts from the end
+} Indices;
+
+Node *build_take(Builder *b, Node *x, const Indices *at);
+Node *build_put(Builder *b, Node *x, const Indices *at, Node *values, bool accumulate);
+Node *build_assign(Builder *b, Node *x, const View *view, Node *values);
+Node *build_gather(Builder *b, Node *x, int axis, Node *index);
+
+// ---- pointwise.c, with the ops of arithmetic.c and unary.c
+
+typedef struct Pointwise Pointwise;
+extern const Pointwise op_add, op_sub, op_mul, op_div, op_max, op_min, op_and, op_or;
+extern const Pointwise op_abs, op_square, op_reciprocal, op_sqrt, op_rsqrt, op_exp, op_log;
+
+Node *build_unary(Builder *b, const Pointwise *op, Node *x);
+Node *build_binary(Builder *b, const Pointwise *op, Node *x, Node *y);
+Node *build_pow(Builder *b, Node *x, Node *exponent);
+
+// ---- logic.c
+
+// A comparison is the set of outcomes for which it is true: bit (x <= y) + 2 * (x >= y) for each.
+enum { IS_UNORDERED = 1, IS_LESS = 2, IS_GREATER = 4, IS_EQUAL = 8 };
+Node *build_compare(Builder *b, unsigned outcomes, Node *x, Node *y);
+Node *build_where(Builder *b, Node *condition, Node *x, Node *y);
+
+// ---- reduce.c
+
+typedef struct Reducer Reducer;
+extern const Reducer reduce_sum, reduce_mean, reduce_max;
+
+typedef struct {
+    unsigned mask; // bit i for axis i
+    bool keep;     // as size 1
+} Axes;
+
+// A tensor as [outer, n, inner], for work along its middle axis.
+typedef struct {
+    size_t outer, n, inner;
+} Lanes;
+
+Node *build_reduce(Builder *b, const Reducer *reducer, Node *x, Axes axes);
+Shape shape_reduced(const Shape *shape, Axes axes);
+
+// Moves the axes next to each other, or with `last` to the end, and measures them.
+Node *build_lanes(Builder *b, Node *x, unsigned mask, bool last, Lanes *lanes);
+
+// ---- sort.c, matmul.c, norm.c
+
+Node *build_argsort(Builder *b, Node *x, int axis, int64_t count, bool descending);
+Node *build_matmul(Builder *b, Node *x, Node *y);
+Node *build_softmax(Builder *b, Node *x, int axis, bool logarithm);

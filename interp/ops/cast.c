@@ -1,0 +1,129 @@
+// cast.c: literals, the promotion of dtypes, casts, and the making of a module's tensors.
+#include "interp/ops/args.h"
+
+static Node *build_literal(Builder *b, DType dtype, const void *value) {
+    if (b->failed) return NULL;
+    Node *node = build_keep(b, node_of_data(b->graph, dtype, &(Shape){0}, value, b->err));
+    if (node) node->is_literal = true;
+    return node;
+}
+
+Node *build_real(Builder *b, double value) { return build_literal(b, DTYPE_F64, &value); }
+Node *build_integer(Builder *b, int64_t value) { return build_literal(b, DTYPE_I64, &value); }
+
+static int category(DType dtype) { return dtype_is_float(dtype) ? 2 : dtype != DTYPE_BOOL; }
+
+// The smallest dtype that holds both, or failing that i64.
+static DType promote_pair(DType a, DType b) {
+    if (a == b) return a;
+    if (category(a) != category(b)) return category(a) > category(b) ? a : b;
+    if (dtype_is_float(a)) return a == DTYPE_F64 || b == DTYPE_F64 ? DTYPE_F64 : DTYPE_F32;
+    if (dtype_is_unsigned(a) == dtype_is_unsigned(b)) return a > b ? a : b;
+    DType with_sign = a < b ? a : b, without = a < b ? b : a;
+    DType enough = without == DTYPE_U8 ? DTYPE_I16 : without == DTYPE_U16 ? DTYPE_I32 : DTYPE_I64;
+    return with_sign > enough ? with_sign : enough;
+}
+
+// Tensors with axes decide. Those without, and then literals, count only if of a higher category.
+DType dtype_promoted(Node *const *operands, size_t count) {
+    DType tiers[3] = {DTYPE_BOOL, DTYPE_BOOL, DTYPE_BOOL};
+    for (size_t i = 0; i < count; i++) {
+        const Node *x = operands[i];
+        int tier = x->is_literal ? 2 : x->shape.rank == 0;
+        DType dtype = x->is_literal && x->dtype == DTYPE_F64 ? DTYPE_F32 : x->dtype;
+        tiers[tier] = promote_pair(tiers[tier], dtype);
+    }
+    DType dtype = tiers[0];
+    for (int tier = 1; tier < 3; tier++)
+        if (category(tiers[tier]) > category(dtype)) dtype = tiers[tier];
+    return dtype;
+}
+
+typedef struct {
+    const Cpu *cpu;
+    DType to;
+    Reader x;
+} Cast;
+
+static void cast_block(void *context, int64_t first, size_t n, void *y) {
+    const Cast *cast = context;
+    DType to = cast->to, from = cast->x.dtype;
+    Block spare;
+    const void *x = reader_run(&cast->x, first, n, &spare);
+    if (to == DTYPE_F32 && from == DTYPE_F16)
+        cast->cpu->kernels->elementwise->from_f16(n, y, x);
+    else if (to == DTYPE_F32 && from == DTYPE_BF16)
+        cast->cpu->kernels->elementwise->from_bf16(n, y, x);
+    else if (to == DTYPE_F16 && from == DTYPE_F32)
+        cast->cpu->kernels->elementwise->to_f16(n, y, x);
+    else if (to == DTYPE_BF16 && from == DTYPE_F32)
+        cast->cpu->kernels->elementwise->to_bf16(n, y, x);
+    else
+        dtype_convert(to, y, from, x, n);
+}
+
+static bool cast_run(Job *job) {
+    if (!job_allocate(job)) return false;
+    Cast cast = {.cpu = job->cpu, .to = job->out->dtype};
+    reader_start(&cast.x, job_input(job, 0), &job->out->shape);
+    job_blocks(job, 4, cast_block, &cast);
+    return true;
+}
+
+static const Op op_cast = {.name = "cast", .run = cast_run};
+
+Node *build_cast(Builder *b, Node *x, DType dtype) {
+    if (b->failed) return NULL;
+    if (!x->is_literal)
+        return x->dtype == dtype ? x : build_node(b, &op_cast, dtype, &x->shape, &x, 1, NULL);
+    Node *y = build_keep(b, node_blank(b->graph, dtype, &x->shape, b->err));
+    if (y)
+        dtype_convert(dtype, y->value.data, x->dtype, x->value.data,
+                      (size_t)shape_elements(&x->shape));
+    return y;
+}
+
+static Node *cast(Builder *b, const Value *args) {
+    return build_cast(b, arg_operand(b, args[0]), args[1].dtype);
+}
+
+// A weight is read again and again, so it is made contiguous once.
+static bool adopt_run(Job *job) {
+    const Node *x = job->node->inputs[0];
+    if (!tensor_is_contiguous(&x->value)) return job_overwrite(job, x);
+    job_share(job, &x->value);
+    tensor_set_row_major(job->out);
+    return true;
+}
+
+static const Op op_adopt = {.name = "adopt", .kind = OP_VIEW, .run = adopt_run};
+
+static Node *adopt_origin(Builder *b, Origin *source, DType dtype) {
+    Origin *origin =
+        source->dtype == dtype ? origin_retain(source) : origin_convert(source, dtype, b->err);
+    Node *node = build_keep(b, origin ? node_of_origin(b->graph, origin, b->err) : NULL);
+    origin_release(origin);
+    return node;
+}
+
+static Node *adopt(Builder *b, const Value *args) {
+    Node *x = arg_operand(b, args[0]);
+    DType dtype = args[1].dtype;
+    Shape shape = arg_shape(b, args[2]);
+    if (b->failed) return NULL;
+    if (x->origin && shape_equal(&x->shape, &shape)) return adopt_origin(b, x->origin, dtype);
+    if (!shape_broadcasts_to(&x->shape, &shape))
+        return build_fail(b, "a value of shape %s does not fit a tensor of shape %s",
+                          shape_show(&x->shape).text, shape_show(&shape).text);
+    x = build_full(b, x, dtype, &shape);
+    return build_node(b, &op_adopt, dtype, &shape, &x, 1, NULL);
+}
+
+const Builtin cast_builtins[] = {
+    {"cast(x: " OPERAND ", dtype: dtype) -> tensor",
+     "Converts the elements. Floats round towards zero to become integers, and integers wrap.",
+     ON_VALUES(cast)},
+    {"_adopt(value: " OPERAND ", dtype: dtype, shape: list) -> tensor",
+     "A new node for a module's tensor: the value, cast and broadcast.", ON_VALUES(adopt)},
+    {0},
+};

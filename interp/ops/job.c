@@ -1,0 +1,155 @@
+// job.c: memory and threads for an op's run.
+#include <assert.h>
+#include <math.h>
+
+#include "interp/ops/op.h"
+#include "kernels/copy.h"
+
+bool job_run(Job *job) {
+    job->params = job->node->params;
+    bool ok = shape_elements(&job->out->shape) == 0 ? job_allocate(job) : job->node->op->run(job);
+    while (job->temporary_count > 0) buffer_release(job->temporaries[--job->temporary_count]);
+    if (ok) return true;
+    tensor_clear(job->out);
+    return error_locate(job->err, job->node->site);
+}
+
+bool job_allocate(Job *job) { return tensor_allocate(job->out, job->heap, job->err); }
+
+void job_share(Job *job, const Tensor *tensor) {
+    job->out->buffer = buffer_retain(tensor->buffer);
+    job->out->data = tensor->data;
+}
+
+bool job_reuse(Job *job, const Node *input, int uses) {
+    const Tensor *tensor = &input->value;
+    if (input->refs != uses || tensor->buffer->refs != 1 || tensor->dtype != job->out->dtype ||
+        !shape_equal(&tensor->shape, &job->out->shape) || !tensor_is_contiguous(tensor))
+        return false;
+    job_share(job, tensor);
+    tensor_set_row_major(job->out);
+    return true;
+}
+
+bool job_overwrite(Job *job, const Node *input) {
+    if (job_reuse(job, input, 1)) return true;
+    if (!job_allocate(job)) return false;
+    job_copy(job, job->out, &input->value);
+    return true;
+}
+
+void *job_scratch(Job *job, size_t size) {
+    assert(job->temporary_count < JOB_MAX_TEMPORARIES);
+    Buffer *buffer = buffer_new(job->heap, size);
+    if (!buffer) {
+        fail_memory(job->err);
+        return NULL;
+    }
+    job->temporaries[job->temporary_count++] = buffer;
+    return buffer->bytes;
+}
+
+const void *job_elements(Job *job, const Tensor *tensor) {
+    if (tensor_is_contiguous(tensor)) return tensor->data;
+    Tensor copy = *tensor;
+    copy.data = job_scratch(job, tensor_bytes(tensor));
+    if (!copy.data) return NULL;
+    tensor_set_row_major(&copy);
+    job_copy(job, &copy, tensor);
+    return copy.data;
+}
+
+bool job_reshape(Job *job, const Tensor *tensor, const Shape *shape, Tensor *view) {
+    view->dtype = tensor->dtype;
+    view->shape = *shape;
+    view->data = tensor->data;
+    if (tensor_restride(view, tensor)) return true;
+    tensor_set_row_major(view);
+    view->data = (char *)job_elements(job, tensor);
+    return view->data != NULL;
+}
+
+static void copy_one_by_one(const Tensor *to, const Tensor *from) {
+    Reader target, source;
+    reader_start(&target, to, &to->shape);
+    reader_start(&source, from, &from->shape);
+    for (int64_t i = 0, count = shape_elements(&to->shape); i < count; i++)
+        reader_copy(&source, i, 1, to->data + reader_offset(&target, i));
+}
+
+void job_copy(const Job *job, const Tensor *to, const Tensor *from) {
+    if (!job->cpu) {
+        copy_one_by_one(to, from);
+        return;
+    }
+    Copy copy = {.element_size = dtype_size(to->dtype),
+                 .rank = to->shape.rank,
+                 .to = to->data,
+                 .from = from->data};
+    for (int axis = 0; axis < copy.rank; axis++) {
+        copy.shape[axis] = (size_t)to->shape.size[axis];
+        copy.to_strides[axis] = to->stride[axis];
+        copy.from_strides[axis] = from->stride[axis];
+    }
+    cpu_copy(job->cpu, &copy);
+}
+
+void job_parallel(const Job *job, int64_t count, int64_t cost, PoolTask *task, void *context) {
+    if (job->cpu && count > 1)
+        pool_for(job->cpu->pool, (size_t)count, (size_t)cost, task, context);
+    else
+        task(context, 0, (size_t)count, 0);
+}
+
+typedef struct {
+    BlockTask *task;
+    void *context;
+    char *out;
+    int64_t count, width;
+} Blocks;
+
+static void run_blocks(void *context, size_t begin, size_t end, int thread) {
+    (void)thread;
+    const Blocks *blocks = context;
+    for (size_t block = begin; block < end; block++) {
+        int64_t first = (int64_t)block * BLOCK_SIZE;
+        blocks->task(blocks->context, first, block_length(first, blocks->count),
+                     blocks->out + first * blocks->width);
+    }
+}
+
+void job_blocks(const Job *job, int64_t cost, BlockTask *task, void *context) {
+    const Tensor *out = job->out;
+    Blocks blocks = {task, context, out->data, shape_elements(&out->shape),
+                     (int64_t)dtype_size(out->dtype)};
+    job_parallel(job, block_count(blocks.count), cost * BLOCK_SIZE, run_blocks, &blocks);
+}
+
+static float bound(const Node *node, float otherwise) {
+    return node ? *(const float *)node->value.data : otherwise;
+}
+
+bool job_epilogue(Job *job, Epilogue *epilogue) {
+    const Tail *tail = &job->tail;
+    *epilogue = (Epilogue){.activation = tail->activation,
+                           .low = bound(tail->low, -INFINITY),
+                           .high = bound(tail->high, INFINITY),
+                           .residual_first = tail->residual_first};
+    const Node *bias = job->node->input_count > 2 ? job->node->inputs[2] : tail->bias;
+    if (bias) {
+        epilogue->bias = job_elements(job, &bias->value);
+        if (!epilogue->bias) return false;
+    }
+    if (!tail->residual) return job_allocate(job);
+
+    // A residual that must be copied to be contiguous may as well be copied into the result.
+    const Tensor *residual = &tail->residual->value;
+    bool contiguous = tensor_is_contiguous(residual);
+    if (!job_reuse(job, tail->residual, 1) && !job_allocate(job)) return false;
+    if (!contiguous) job_copy(job, job->out, residual);
+    epilogue->residual = (const float *)(contiguous ? residual->data : job->out->data);
+    return true;
+}
+
+double flops_per_output(const Node *node) { return (double)shape_elements(&node->shape); }
+double flops_per_input(const Node *node) { return flops_per_output(node->inputs[0]); }

@@ -1,0 +1,92 @@
+// op.h: what an op is, and what its `run` may ask for. docs/graph.md tells how to add one.
+#pragma once
+
+#include "kernels/epilogue.h"
+#include "kernels/kernels.h"
+#include "lang/graph/node.h"
+
+typedef struct Job Job;
+
+typedef enum {
+    OP_GENERAL,
+    OP_VIEW,      // shares its input's buffer when it can
+    OP_POINTWISE, // is a Pointwise, which may run in a chain with others
+    OP_PRODUCT,   // takes a Tail; its inputs are x, a weight, and perhaps a bias
+} OpKind;
+
+struct Op {
+    const char *name;
+    OpKind kind;
+    int bias_axis;      // of a product's result; negative counts from the end
+    size_t params_size; // of the struct that its nodes carry
+
+    // Gives `job->out` its elements. It is never called for an empty result.
+    bool (*run)(Job *job);
+    double (*flops)(const Node *node); // NULL for an op that only moves data
+};
+
+// The elementwise work that has been fused on to the end of a product. Any node may be NULL.
+typedef struct {
+    Node *bias, *residual;
+    Node *low, *high; // of ACTIVATION_CLAMP
+    Activation activation;
+    bool residual_first;
+} Tail;
+
+enum { JOB_MAX_TEMPORARIES = 8 };
+
+// One run of one op, or of a fused group. Its inputs have been computed, with any strides.
+struct Job {
+    const Cpu *cpu; // NULL when small integer tensors are computed at once
+    Heap *heap;     // likewise
+    Error *err;
+    const Node *node;
+    const void *params;
+    Tensor *out; // has its dtype and shape
+
+    Tail tail;                   // for a product
+    const struct Packed *packed; // for matmul: if set, it stands in for the second input
+    Node *const *chain;          // for pointwise ops that run as one; they end with `node`
+    size_t chain_length;
+    uint64_t concat_bytes; // what concat copied
+
+    int temporary_count;
+    Buffer *temporaries[JOB_MAX_TEMPORARIES];
+};
+
+static inline const Tensor *job_input(const Job *job, size_t index) {
+    return &job->node->inputs[index]->value;
+}
+
+// Runs the node's op unless the result is empty, and frees the job's temporaries. After a failure
+// the result has no buffer, and the error has the node's site.
+bool job_run(Job *job);
+
+// Ways to give the result a buffer: a new row-major one; that of a tensor, leaving the strides to
+// the caller; or that of an input which is laid out as the result and which nobody else will read
+// again. `uses` is how many references to the input die with this job.
+bool job_allocate(Job *job);
+void job_share(Job *job, const Tensor *tensor);
+bool job_reuse(Job *job, const Node *input, int uses);
+
+// Makes the result a row-major copy of the input for the op to change, in place if it can.
+bool job_overwrite(Job *job, const Node *input);
+
+// These give memory that lasts as long as the job, and copy only when they must.
+void *job_scratch(Job *job, size_t size);
+const void *job_elements(Job *job, const Tensor *tensor); // row-major
+bool job_reshape(Job *job, const Tensor *tensor, const Shape *shape, Tensor *view);
+
+void job_copy(const Job *job, const Tensor *to, const Tensor *from); // of one dtype and shape
+void job_parallel(const Job *job, int64_t count, int64_t cost, PoolTask *task, void *context);
+
+// Calls `task` for each block of the result, on all threads. `cost` is for one element.
+typedef void BlockTask(void *context, int64_t first, size_t count, void *out);
+void job_blocks(const Job *job, int64_t cost, BlockTask *task, void *context);
+
+// Allocates a product's result, and describes its bias and its tail to the kernel.
+bool job_epilogue(Job *job, Epilogue *epilogue);
+
+// For Op.flops: one for each element of the result, or of the first input.
+double flops_per_output(const Node *node);
+double flops_per_input(const Node *node);
