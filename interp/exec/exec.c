@@ -171,7 +171,7 @@ bool executor_run(Executor *executor, Node *const *nodes, size_t count, Error *e
     }
     if (pending && !compute(executor, nodes, count, err)) return false;
     for (size_t i = 0; i < count; i++)
-        if (!weight_load(nodes[i], executor->heap, err)) return false;
+        if (!load_leaf(nodes[i], executor->heap, err)) return false;
     return true;
 }
 

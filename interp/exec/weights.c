@@ -20,7 +20,7 @@ static void packing_destroy(Derived *derived) {
     free(packing);
 }
 
-bool weight_load(Node *leaf, Heap *heap, Error *err) {
+bool load_leaf(Node *leaf, Heap *heap, Error *err) {
     if (leaf->value.buffer) return true;
     if (!tensor_allocate(&leaf->value, heap, err)) return false;
     size_t size = tensor_bytes(&leaf->value);
@@ -33,7 +33,7 @@ static bool use_plain(Job *job, Node *input) {
     if (!input->origin) return true;
     input->read_plain = true;
     if (input->derived) node_forget(input, packing_destroy);
-    return weight_load(input, job->heap, job->err);
+    return load_leaf(input, job->heap, job->err);
 }
 
 static Packing *pack(Job *job, const Node *product) {
@@ -58,7 +58,7 @@ static bool use_right_operand(Job *job, const Node *product) {
     Node *weight = product->inputs[1];
     Packing *packing = (Packing *)node_derived(weight, packing_destroy);
     if (!packing) {
-        if (!weight_load(weight, job->heap, job->err)) return false;
+        if (!load_leaf(weight, job->heap, job->err)) return false;
         if (weight->read_plain || !matmul_has_many_rows(product)) return true;
         // Without the memory to pack it, the kernel can still read it as it is.
         if (weight->origin || (weight->weight && weight->multiplied)) packing = pack(job, product);

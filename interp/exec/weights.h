@@ -8,7 +8,7 @@
 
 #include "interp/ops/op.h"
 
-bool weight_load(Node *leaf, Heap *heap, Error *err); // does nothing if it has its elements
+bool load_leaf(Node *leaf, Heap *heap, Error *err); // does nothing if it has its elements
 
 // Readies the inputs of one of a job's nodes, and sets Job.packed if it is to be used.
 bool weights_prepare(Job *job, const Node *node);

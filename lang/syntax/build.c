@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-void build_error(Parser *p, Span span, const char *format, ...) {
+void make_error(Parser *p, Span span, const char *format, ...) {
     if (p->failed) return;
     p->failed = true;
     char message[sizeof p->err->text];
@@ -15,13 +15,13 @@ void build_error(Parser *p, Span span, const char *format, ...) {
     fail_at(p->err, span, "%s", message);
 }
 
-void build_out_of_memory(Parser *p) {
+void make_out_of_memory(Parser *p) {
     if (!p->failed) fail_memory(p->err);
     p->failed = true;
 }
 
-void build_too_deep(Parser *p, Span span) {
-    build_error(p, span, "this is nested too deeply; split it into several statements");
+void make_too_deep(Parser *p, Span span) {
+    make_error(p, span, "this is nested too deeply; split it into several statements");
 }
 
 Chain chain_of(Ast *node) { return (Chain){node, node}; }
@@ -37,10 +37,10 @@ Chain chain_prepend(Parser *p, Ast *node, Chain chain) {
     return (Chain){node, chain.last};
 }
 
-Ast *build_leaf(Parser *p, AstKind kind, Span span) {
+Ast *make_leaf(Parser *p, AstKind kind, Span span) {
     Ast *node = p->failed ? NULL : arena_alloc(p->arena, sizeof *node);
     if (!node) {
-        build_out_of_memory(p);
+        make_out_of_memory(p);
         node = &p->spare;
     }
     *node = (Ast){.kind = kind, .depth = 1, .span = span};
@@ -52,7 +52,7 @@ static Ast *adopt(Parser *p, Ast *parent, Ast *children) {
     if (p->failed) return children;
     for (const Ast *child = children; child; child = child->next)
         if (child->depth >= parent->depth) parent->depth = child->depth + 1;
-    if (parent->depth > MAX_TREE_DEPTH) build_too_deep(p, parent->span);
+    if (parent->depth > MAX_TREE_DEPTH) make_too_deep(p, parent->span);
     return children;
 }
 
@@ -60,134 +60,134 @@ static char *spelling(Parser *p, const Token *token) {
     if (!token || p->failed) return NULL;
     Span span = token->span;
     char *text = arena_copy(p->arena, span.source->text + span.begin, span.end - span.begin);
-    if (!text) build_out_of_memory(p);
+    if (!text) make_out_of_memory(p);
     return text;
 }
 
 // Expressions
 
-Ast *build_name(Parser *p, Token name) {
-    Ast *node = build_leaf(p, AST_NAME, name.span);
+Ast *make_name(Parser *p, Token name) {
+    Ast *node = make_leaf(p, AST_NAME, name.span);
     node->name.text = spelling(p, &name);
     return node;
 }
 
-static Ast *build_sequence(Parser *p, AstKind kind, Span span, Ast *items) {
-    Ast *node = build_leaf(p, kind, span);
+static Ast *make_sequence(Parser *p, AstKind kind, Span span, Ast *items) {
+    Ast *node = make_leaf(p, kind, span);
     node->items = adopt(p, node, items);
     return node;
 }
 
-Ast *build_items(Parser *p, AstKind kind, Token open, Ast *items, Token close) {
-    return build_sequence(p, kind, span_join(open.span, close.span), items);
+Ast *make_items(Parser *p, AstKind kind, Token open, Ast *items, Token close) {
+    return make_sequence(p, kind, span_join(open.span, close.span), items);
 }
 
-Ast *build_bare(Parser *p, AstKind kind, Chain items) {
-    return build_sequence(p, kind, span_join(items.first->span, items.last->span), items.first);
+Ast *make_bare(Parser *p, AstKind kind, Chain items) {
+    return make_sequence(p, kind, span_join(items.first->span, items.last->span), items.first);
 }
 
-Ast *build_group(Token open, Ast *inner, Token close) {
+Ast *make_group(Token open, Ast *inner, Token close) {
     // A member's span has to end with its name.
     if (inner->kind != AST_MEMBER) inner->span = span_join(open.span, close.span);
     return inner;
 }
 
-Ast *build_pair(Parser *p, Ast *key, Ast *value) {
-    Ast *node = build_leaf(p, AST_PAIR, span_join(key->span, value->span));
+Ast *make_pair(Parser *p, Ast *key, Ast *value) {
+    Ast *node = make_leaf(p, AST_PAIR, span_join(key->span, value->span));
     node->pair.key = adopt(p, node, key);
     node->pair.value = adopt(p, node, value);
     return node;
 }
 
-Ast *build_comprehension(Parser *p, Ast *element, Chain clauses) {
-    Ast *node = build_leaf(p, AST_COMPREHENSION, span_join(element->span, clauses.last->span));
+Ast *make_comprehension(Parser *p, Ast *element, Chain clauses) {
+    Ast *node = make_leaf(p, AST_COMPREHENSION, span_join(element->span, clauses.last->span));
     node->comprehension.element = adopt(p, node, element);
     node->comprehension.clauses = adopt(p, node, clauses.first);
     // Each clause runs inside the one before it.
     for (const Ast *clause = clauses.first; clause && !p->failed; clause = clause->next)
-        if (++node->depth > MAX_TREE_DEPTH) build_too_deep(p, node->span);
+        if (++node->depth > MAX_TREE_DEPTH) make_too_deep(p, node->span);
     return node;
 }
 
-Ast *build_hole(Parser *p, Token open, Ast *value, HoleEnd end) {
-    Ast *node = build_leaf(p, AST_HOLE, span_join(open.span, end.span));
+Ast *make_hole(Parser *p, Token open, Ast *value, HoleEnd end) {
+    Ast *node = make_leaf(p, AST_HOLE, span_join(open.span, end.span));
     node->hole.value = adopt(p, node, value);
     node->hole.spec = adopt(p, node, end.spec);
     node->hole.as_source = end.as_source;
     return node;
 }
 
-Ast *build_unary(Parser *p, Token sign, Operator kind, Ast *right) {
+Ast *make_unary(Parser *p, Token sign, Operator kind, Ast *right) {
     if (kind == OPERATOR_NEGATE && right == p->awaits_sign) {
         p->awaits_sign = NULL;
         right->span.begin = sign.span.begin;
         return right;
     }
-    Ast *node = build_leaf(p, AST_UNARY, span_join(sign.span, right->span));
+    Ast *node = make_leaf(p, AST_UNARY, span_join(sign.span, right->span));
     node->operation.kind = kind;
     node->operation.right = adopt(p, node, right);
     return node;
 }
 
-Ast *build_binary(Parser *p, Ast *left, Operator kind, Ast *right) {
-    Ast *node = build_leaf(p, AST_BINARY, span_join(left->span, right->span));
+Ast *make_binary(Parser *p, Ast *left, Operator kind, Ast *right) {
+    Ast *node = make_leaf(p, AST_BINARY, span_join(left->span, right->span));
     node->operation.kind = kind;
     node->operation.left = adopt(p, node, left);
     node->operation.right = adopt(p, node, right);
     return node;
 }
 
-Ast *build_conditional(Parser *p, Ast *then, Ast *condition, Ast *otherwise) {
-    Ast *node = build_leaf(p, AST_CONDITIONAL, span_join(then->span, otherwise->span));
+Ast *make_conditional(Parser *p, Ast *then, Ast *condition, Ast *otherwise) {
+    Ast *node = make_leaf(p, AST_CONDITIONAL, span_join(then->span, otherwise->span));
     node->branch.condition = adopt(p, node, condition);
     node->branch.then = adopt(p, node, then);
     node->branch.otherwise = adopt(p, node, otherwise);
     return node;
 }
 
-Ast *build_argument(Parser *p, const Token *name, Ast *value) {
+Ast *make_argument(Parser *p, const Token *name, Ast *value) {
     Span span = name ? name->span : value->span;
     if (value) span.end = value->span.end;
-    Ast *node = build_leaf(p, AST_ARGUMENT, span);
+    Ast *node = make_leaf(p, AST_ARGUMENT, span);
     node->argument.name = spelling(p, name);
     node->argument.value = adopt(p, node, value);
     return node;
 }
 
-Ast *build_spread(Parser *p, Token stars, Ast *value) {
-    Ast *node = build_argument(p, NULL, value);
+Ast *make_spread(Parser *p, Token stars, Ast *value) {
+    Ast *node = make_argument(p, NULL, value);
     node->span.begin = stars.span.begin;
     node->argument.spread = stars.kind == TOKEN_STAR ? SPREAD_LIST : SPREAD_MAP;
     return node;
 }
 
-Ast *build_call(Parser *p, Ast *callee, Ast *arguments, Token close) {
+Ast *make_call(Parser *p, Ast *callee, Ast *arguments, Token close) {
     check_arguments(p, arguments);
-    Ast *node = build_leaf(p, AST_CALL, span_join(callee->span, close.span));
+    Ast *node = make_leaf(p, AST_CALL, span_join(callee->span, close.span));
     node->call.callee = adopt(p, node, callee);
     node->call.arguments = adopt(p, node, arguments);
     return node;
 }
 
-Ast *build_member(Parser *p, Ast *object, Token name) {
-    Ast *node = build_leaf(p, AST_MEMBER, span_join(object->span, name.span));
+Ast *make_member(Parser *p, Ast *object, Token name) {
+    Ast *node = make_leaf(p, AST_MEMBER, span_join(object->span, name.span));
     node->member.object = adopt(p, node, object);
     node->member.name = spelling(p, &name);
     return node;
 }
 
-Ast *build_index(Parser *p, Ast *object, Ast *indices, Token close) {
-    Ast *node = build_leaf(p, AST_INDEX, span_join(object->span, close.span));
+Ast *make_index(Parser *p, Ast *object, Ast *indices, Token close) {
+    Ast *node = make_leaf(p, AST_INDEX, span_join(object->span, close.span));
     node->index.object = adopt(p, node, object);
     node->index.indices = adopt(p, node, indices);
     return node;
 }
 
-Ast *build_slice(Parser *p, Ast *start, Ast *stop, Ast *step, Span colons) {
+Ast *make_slice(Parser *p, Ast *start, Ast *stop, Ast *step, Span colons) {
     Span span = start ? span_join(start->span, colons) : colons;
     const Ast *last = step ? step : stop;
     if (last && last->span.end > span.end) span.end = last->span.end;
-    Ast *node = build_leaf(p, AST_SLICE, span);
+    Ast *node = make_leaf(p, AST_SLICE, span);
     node->slice.start = adopt(p, node, start);
     node->slice.stop = adopt(p, node, stop);
     node->slice.step = adopt(p, node, step);
@@ -196,30 +196,30 @@ Ast *build_slice(Parser *p, Ast *start, Ast *stop, Ast *step, Span colons) {
 
 // Statements
 
-Ast *build_assign(Parser *p, Ast *target, Token sign, Ast *value) {
+Ast *make_assign(Parser *p, Ast *target, Token sign, Ast *value) {
     check_target(p, target, sign.op);
-    Ast *node = build_leaf(p, AST_ASSIGN, span_join(target->span, value->span));
+    Ast *node = make_leaf(p, AST_ASSIGN, span_join(target->span, value->span));
     node->assign.target = adopt(p, node, target);
     node->assign.value = adopt(p, node, value);
     node->assign.kind = sign.op;
     return node;
 }
 
-Ast *build_return(Parser *p, Token keyword, Ast *value) {
+Ast *make_return(Parser *p, Token keyword, Ast *value) {
     Span span = value ? span_join(keyword.span, value->span) : keyword.span;
-    Ast *node = build_leaf(p, AST_RETURN, span);
+    Ast *node = make_leaf(p, AST_RETURN, span);
     node->value = adopt(p, node, value);
     return node;
 }
 
-Ast *build_branch(Parser *p, AstKind kind, Token keyword, Ast *condition, Block body) {
-    Ast *node = build_leaf(p, kind, span_join(keyword.span, body.span));
+Ast *make_branch(Parser *p, AstKind kind, Token keyword, Ast *condition, Block body) {
+    Ast *node = make_leaf(p, kind, span_join(keyword.span, body.span));
     node->branch.condition = adopt(p, node, condition);
     node->branch.then = adopt(p, node, body.items);
     return node;
 }
 
-Ast *build_else(Parser *p, Chain ifs, Block otherwise) {
+Ast *make_else(Parser *p, Chain ifs, Block otherwise) {
     if (p->failed) return ifs.first;
     ifs.last->branch.otherwise = adopt(p, ifs.last, otherwise.items);
     uint32_t end = otherwise.span.source ? otherwise.span.end : ifs.last->span.end;
@@ -234,28 +234,28 @@ Ast *build_else(Parser *p, Chain ifs, Block otherwise) {
     return ifs.first;
 }
 
-Ast *build_for(Parser *p, Token keyword, Ast *target, Ast *iterable, Block body) {
-    Ast *node = build_leaf(p, AST_FOR, span_join(keyword.span, body.span));
+Ast *make_for(Parser *p, Token keyword, Ast *target, Ast *iterable, Block body) {
+    Ast *node = make_leaf(p, AST_FOR, span_join(keyword.span, body.span));
     node->loop.target = adopt(p, node, target);
     node->loop.iterable = adopt(p, node, iterable);
     node->loop.body = adopt(p, node, body.items);
     return node;
 }
 
-Ast *build_definition(Parser *p, Token keyword, const Token *name, Ast *parameters, Ast *result,
-                      Block body) {
+Ast *make_definition(Parser *p, Token keyword, const Token *name, Ast *parameters, Ast *result,
+                     Block body) {
     AstKind kind = keyword.kind == TOKEN_MODULE ? AST_MODULE : AST_FUNCTION;
-    Ast *node = build_leaf(p, kind, span_join(keyword.span, body.span));
+    Ast *node = make_leaf(p, kind, span_join(keyword.span, body.span));
     node->definition.name = spelling(p, name);
-    node->definition.doc = build_doc(p, keyword);
+    node->definition.doc = make_doc(p, keyword);
     node->definition.parameters = adopt(p, node, parameters);
     node->definition.result = adopt(p, node, result);
     node->definition.body = adopt(p, node, body.items);
     return node;
 }
 
-Ast *build_declare(Parser *p, Token keyword, Token name, Ast *type, Ast *value) {
-    Ast *node = build_leaf(p, AST_DECLARE, span_join(keyword.span, value->span));
+Ast *make_declare(Parser *p, Token keyword, Token name, Ast *type, Ast *value) {
+    Ast *node = make_leaf(p, AST_DECLARE, span_join(keyword.span, value->span));
     node->declare.role = keyword.kind == TOKEN_PARAM    ? ROLE_PARAM
                          : keyword.kind == TOKEN_BUFFER ? ROLE_BUFFER
                                                         : ROLE_ASSET;
@@ -265,37 +265,37 @@ Ast *build_declare(Parser *p, Token keyword, Token name, Ast *type, Ast *value) 
     return node;
 }
 
-Ast *build_use(Parser *p, Token keyword, Token what) {
-    Ast *node = build_leaf(p, AST_USE, span_join(keyword.span, what.span));
+Ast *make_use(Parser *p, Token keyword, Token what) {
+    Ast *node = make_leaf(p, AST_USE, span_join(keyword.span, what.span));
     if (what.kind != TOKEN_STRING) {
         node->use.name = spelling(p, &what);
         if (node->use.name && strpbrk(node->use.name, " \t\f"))
-            build_error(p, what.span, "the name after 'use' cannot have spaces");
+            make_error(p, what.span, "the name after 'use' cannot have spaces");
         return node;
     }
-    const Ast *file = build_string(p, what);
+    const Ast *file = make_string(p, what);
     if (p->failed) return node;
     if (strlen(file->string.bytes) < file->string.length)
-        build_error(p, what.span, "a file's name cannot have a NUL");
+        make_error(p, what.span, "a file's name cannot have a NUL");
     node->use.name = file->string.bytes;
     node->use.is_file = true;
     return node;
 }
 
-Ast *build_show(Parser *p, Token keyword, Chain items) {
+Ast *make_show(Parser *p, Token keyword, Chain items) {
     Span span = items.last ? span_join(keyword.span, items.last->span) : keyword.span;
     check_arguments(p, items.first);
-    return build_sequence(p, AST_SHOW, span, items.first);
+    return make_sequence(p, AST_SHOW, span, items.first);
 }
 
 // Signatures
 
-Ast *build_parameter(Parser *p, const Token *star, const Token *name, Ast *type, Ast *fallback) {
+Ast *make_parameter(Parser *p, const Token *star, const Token *name, Ast *type, Ast *fallback) {
     Span span = star ? star->span : name->span;
     if (name) span.end = name->span.end;
     if (type) span.end = type->span.end;
     if (fallback) span.end = fallback->span.end;
-    Ast *node = build_leaf(p, AST_PARAMETER, span);
+    Ast *node = make_leaf(p, AST_PARAMETER, span);
     node->parameter.name = spelling(p, name);
     node->parameter.type = adopt(p, node, type);
     node->parameter.fallback = adopt(p, node, fallback);
@@ -303,11 +303,11 @@ Ast *build_parameter(Parser *p, const Token *star, const Token *name, Ast *type,
     return node;
 }
 
-Ast *build_type(Parser *p, const Token *name, Block shape) {
+Ast *make_type(Parser *p, const Token *name, Block shape) {
     bool has_brackets = shape.span.source != NULL;
     Span span = name ? name->span : shape.span;
     if (has_brackets) span.end = shape.span.end;
-    Ast *node = build_leaf(p, AST_TYPE, span);
+    Ast *node = make_leaf(p, AST_TYPE, span);
     node->type.name = spelling(p, name);
     node->type.has_brackets = has_brackets;
     node->type.items = adopt(p, node, shape.items);

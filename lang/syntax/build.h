@@ -44,53 +44,53 @@ void Grammar(void *grammar, int kind, Token token);
 void GrammarFree(void *grammar, void (*release)(void *));
 
 // build.c. A token passed by pointer may be NULL.
-void build_error(Parser *p, Span span, const char *format, ...) PRINTF_LIKE(3, 4);
-void build_out_of_memory(Parser *p);
-void build_too_deep(Parser *p, Span span);
+void make_error(Parser *p, Span span, const char *format, ...) PRINTF_LIKE(3, 4);
+void make_out_of_memory(Parser *p);
+void make_too_deep(Parser *p, Span span);
 
 Chain chain_of(Ast *node);
 Chain chain_add(Parser *p, Chain chain, Ast *node);
 Chain chain_prepend(Parser *p, Ast *node, Chain chain);
 
-Ast *build_leaf(Parser *p, AstKind kind, Span span);
-Ast *build_name(Parser *p, Token name);
-Ast *build_items(Parser *p, AstKind kind, Token open, Ast *items, Token close);
-Ast *build_bare(Parser *p, AstKind kind, Chain items); // with no brackets around them
-Ast *build_group(Token open, Ast *inner, Token close);
-Ast *build_pair(Parser *p, Ast *key, Ast *value);
-Ast *build_comprehension(Parser *p, Ast *element, Chain clauses);
-Ast *build_hole(Parser *p, Token open, Ast *value, HoleEnd end);
-Ast *build_unary(Parser *p, Token sign, Operator kind, Ast *right);
-Ast *build_binary(Parser *p, Ast *left, Operator kind, Ast *right);
-Ast *build_conditional(Parser *p, Ast *then, Ast *condition, Ast *otherwise);
-Ast *build_argument(Parser *p, const Token *name, Ast *value);
-Ast *build_spread(Parser *p, Token stars, Ast *value);
-Ast *build_call(Parser *p, Ast *callee, Ast *arguments, Token close);
-Ast *build_member(Parser *p, Ast *object, Token name);
-Ast *build_index(Parser *p, Ast *object, Ast *indices, Token close);
-Ast *build_slice(Parser *p, Ast *start, Ast *stop, Ast *step, Span colons);
+Ast *make_leaf(Parser *p, AstKind kind, Span span);
+Ast *make_name(Parser *p, Token name);
+Ast *make_items(Parser *p, AstKind kind, Token open, Ast *items, Token close);
+Ast *make_bare(Parser *p, AstKind kind, Chain items); // with no brackets around them
+Ast *make_group(Token open, Ast *inner, Token close);
+Ast *make_pair(Parser *p, Ast *key, Ast *value);
+Ast *make_comprehension(Parser *p, Ast *element, Chain clauses);
+Ast *make_hole(Parser *p, Token open, Ast *value, HoleEnd end);
+Ast *make_unary(Parser *p, Token sign, Operator kind, Ast *right);
+Ast *make_binary(Parser *p, Ast *left, Operator kind, Ast *right);
+Ast *make_conditional(Parser *p, Ast *then, Ast *condition, Ast *otherwise);
+Ast *make_argument(Parser *p, const Token *name, Ast *value);
+Ast *make_spread(Parser *p, Token stars, Ast *value);
+Ast *make_call(Parser *p, Ast *callee, Ast *arguments, Token close);
+Ast *make_member(Parser *p, Ast *object, Token name);
+Ast *make_index(Parser *p, Ast *object, Ast *indices, Token close);
+Ast *make_slice(Parser *p, Ast *start, Ast *stop, Ast *step, Span colons);
 
-Ast *build_assign(Parser *p, Ast *target, Token sign, Ast *value);
-Ast *build_return(Parser *p, Token keyword, Ast *value);
-Ast *build_branch(Parser *p, AstKind kind, Token keyword, Ast *condition, Block body);
-Ast *build_else(Parser *p, Chain ifs, Block otherwise); // nests each `if` in the one before
-Ast *build_for(Parser *p, Token keyword, Ast *target, Ast *iterable, Block body);
-Ast *build_definition(Parser *p, Token keyword, const Token *name, Ast *parameters, Ast *result,
-                      Block body);
-Ast *build_declare(Parser *p, Token keyword, Token name, Ast *type, Ast *value);
-Ast *build_use(Parser *p, Token keyword, Token what);
-Ast *build_show(Parser *p, Token keyword, Chain items);
-Ast *build_parameter(Parser *p, const Token *star, const Token *name, Ast *type, Ast *fallback);
-Ast *build_type(Parser *p, const Token *name, Block shape);
+Ast *make_assign(Parser *p, Ast *target, Token sign, Ast *value);
+Ast *make_return(Parser *p, Token keyword, Ast *value);
+Ast *make_branch(Parser *p, AstKind kind, Token keyword, Ast *condition, Block body);
+Ast *make_else(Parser *p, Chain ifs, Block otherwise); // nests each `if` in the one before
+Ast *make_for(Parser *p, Token keyword, Ast *target, Ast *iterable, Block body);
+Ast *make_definition(Parser *p, Token keyword, const Token *name, Ast *parameters, Ast *result,
+                     Block body);
+Ast *make_declare(Parser *p, Token keyword, Token name, Ast *type, Ast *value);
+Ast *make_use(Parser *p, Token keyword, Token what);
+Ast *make_show(Parser *p, Token keyword, Chain items);
+Ast *make_parameter(Parser *p, const Token *star, const Token *name, Ast *type, Ast *fallback);
+Ast *make_type(Parser *p, const Token *name, Block shape);
 
 // literal.c
-Ast *build_bool(Parser *p, Token keyword);
-Ast *build_int(Parser *p, Token digits);
-Ast *build_float(Parser *p, Token digits);
-Ast *build_string(Parser *p, Token text);
-Ast *build_hole_label(Parser *p, Token open, HoleEnd end); // the "x=" of f"{x=}"
-const char *build_doc(Parser *p, Token keyword);           // or NULL
-void check_signs(Parser *p);                               // that no literal awaits its sign
+Ast *make_bool(Parser *p, Token keyword);
+Ast *make_int(Parser *p, Token digits);
+Ast *make_float(Parser *p, Token digits);
+Ast *make_string(Parser *p, Token text);
+Ast *make_hole_label(Parser *p, Token open, HoleEnd end); // the "x=" of f"{x=}"
+const char *make_doc(Parser *p, Token keyword);           // or NULL
+void check_signs(Parser *p);                              // that no literal awaits its sign
 
 // check.c: what the grammar lets through, so that the error can say more.
 void check_statement(Parser *p, const Ast *expression);

@@ -8,29 +8,29 @@
 static const char *start_of(Span span) { return span.source->text + span.begin; }
 static size_t length_of(Span span) { return span.end - span.begin; }
 
-Ast *build_bool(Parser *p, Token keyword) {
-    Ast *node = build_leaf(p, AST_BOOL, keyword.span);
+Ast *make_bool(Parser *p, Token keyword) {
+    Ast *node = make_leaf(p, AST_BOOL, keyword.span);
     node->boolean = keyword.kind == TOKEN_TRUE;
     return node;
 }
 
 static void reject_large(Parser *p, Span span) {
-    build_error(p, span, "this integer is too large; the largest is 9223372036854775807");
+    make_error(p, span, "this integer is too large; the largest is 9223372036854775807");
 }
 
 void check_signs(Parser *p) {
     if (p->awaits_sign) reject_large(p, p->awaits_sign->span);
 }
 
-Ast *build_int(Parser *p, Token digits) {
+Ast *make_int(Parser *p, Token digits) {
     static const char smallest[] = "9223372036854775808";
-    Ast *node = build_leaf(p, AST_INT, digits.span);
+    Ast *node = make_leaf(p, AST_INT, digits.span);
     if (p->failed) return node;
     const char *text = start_of(digits.span);
     size_t length = length_of(digits.span);
     NumberStatus status = read_integer(text, length, 0, &node->integer);
     if (status == NUMBER_MALFORMED) {
-        build_error(p, digits.span, "an integer cannot start with 0; octal is written 0o17");
+        make_error(p, digits.span, "an integer cannot start with 0; octal is written 0o17");
     } else if (length == strlen(smallest) && starts_with(text, smallest)) {
         check_signs(p);
         node->integer = INT64_MIN;
@@ -41,18 +41,18 @@ Ast *build_int(Parser *p, Token digits) {
     return node;
 }
 
-Ast *build_float(Parser *p, Token digits) {
-    Ast *node = build_leaf(p, AST_FLOAT, digits.span);
+Ast *make_float(Parser *p, Token digits) {
+    Ast *node = make_leaf(p, AST_FLOAT, digits.span);
     if (p->failed) return node;
     if (read_real(start_of(digits.span), length_of(digits.span), &node->real) != NUMBER_OK)
-        build_out_of_memory(p); // the lexer has checked its form
+        make_out_of_memory(p); // the lexer has checked its form
     return node;
 }
 
 // Moves the text into the arena.
 static const char *keep(Parser *p, Text *text) {
     const char *kept = text->failed ? NULL : arena_copy(p->arena, text->bytes, text->length);
-    if (!kept) build_out_of_memory(p);
+    if (!kept) make_out_of_memory(p);
     text_free(text);
     return kept;
 }
@@ -63,13 +63,13 @@ static uint32_t decode_hexadecimal(Parser *p, Span rest, uint32_t digits, Text *
     Span escape = {rest.source, rest.begin, rest.begin + 2};
     int64_t code = 0;
     if (strspn(at + 2, "0123456789abcdefABCDEF") < digits) {
-        build_error(p, escape, "'\\%c' needs %u hexadecimal digits", at[1], digits);
+        make_error(p, escape, "'\\%c' needs %u hexadecimal digits", at[1], digits);
         return 2;
     }
     escape.end += digits;
     if (read_integer(at + 2, digits, 16, &code) != NUMBER_OK || code > 0x10FFFF ||
         (code >= 0xD800 && code < 0xE000))
-        build_error(p, escape, "'%.*s' is not a character", (int)digits + 2, at);
+        make_error(p, escape, "'%.*s' is not a character", (int)digits + 2, at);
     else
         text_add_code_point(out, (uint32_t)code);
     return 2 + digits;
@@ -90,8 +90,8 @@ static uint32_t decode_escape(Parser *p, Span rest, Text *out) {
     if (at[1] == 'u') return decode_hexadecimal(p, rest, 4, out);
     if (at[1] == 'U') return decode_hexadecimal(p, rest, 8, out);
     if (at[1] == 'N' && at[2] == '{')
-        build_error(p, (Span){rest.source, rest.begin, rest.begin + 2},
-                    "a character cannot be given by name; write its code, as in \\u00e9");
+        make_error(p, (Span){rest.source, rest.begin, rest.begin + 2},
+                   "a character cannot be given by name; write its code, as in \\u00e9");
 
     uint32_t length = 1, code = 0;
     while (length < 4 && at[length] >= '0' && at[length] <= '7')
@@ -108,8 +108,8 @@ static Span between_quotes(Token string) {
     return (Span){span.source, span.begin + quotes, span.end - quotes};
 }
 
-Ast *build_string(Parser *p, Token text) {
-    Ast *node = build_leaf(p, AST_STRING, text.span);
+Ast *make_string(Parser *p, Token text) {
+    Ast *node = make_leaf(p, AST_STRING, text.span);
     if (p->failed) return node;
     bool in_format = text.kind == TOKEN_FORMAT_TEXT;
     Span rest = in_format ? text.span : between_quotes(text);
@@ -128,16 +128,16 @@ Ast *build_string(Parser *p, Token text) {
     return node;
 }
 
-Ast *build_hole_label(Parser *p, Token open, HoleEnd end) {
-    Ast *node = build_leaf(p, AST_STRING, (Span){open.span.source, open.span.end, end.span.begin});
+Ast *make_hole_label(Parser *p, Token open, HoleEnd end) {
+    Ast *node = make_leaf(p, AST_STRING, (Span){open.span.source, open.span.end, end.span.begin});
     if (p->failed) return node;
     node->string.length = length_of(node->span);
     node->string.bytes = arena_copy(p->arena, start_of(node->span), node->string.length);
-    if (!node->string.bytes) build_out_of_memory(p);
+    if (!node->string.bytes) make_out_of_memory(p);
     return node;
 }
 
-const char *build_doc(Parser *p, Token keyword) {
+const char *make_doc(Parser *p, Token keyword) {
     if (p->failed) return NULL;
     Text doc = {0};
     const char *at = keyword.span.source->text + keyword.comments;
