@@ -7,11 +7,12 @@ MAKEFLAGS += -j$(shell nproc 2>/dev/null || echo 2)
 endif
 
 # A new library also needs a row in .ci/packages.
-PACKAGES := sqlite3 jansson libxxhash libpcre2-8 libutf8proc sndfile soxr libcurl zlib nettle
+PACKAGES := sqlite3 jansson libxxhash libpcre2-8 libutf8proc sndfile soxr libcurl zlib nettle \
+            libedit libzip libpng libjpeg
 INCLUDES := -I. -I$B $(shell pkg-config --cflags $(PACKAGES) 2>/dev/null)
-LIBS = $(shell pkg-config --libs $(PACKAGES)) -lm -pthread
+LIBS = $(shell pkg-config --libs $(PACKAGES)) -lgif -lcsv -lm -pthread
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
-FLAGS = -std=c11 -D_GNU_SOURCE $(WARNINGS) $(INCLUDES) $(CPPFLAGS)
+FLAGS = -std=c11 -D_GNU_SOURCE -fPIC -fvisibility=hidden $(WARNINGS) $(INCLUDES) $(CPPFLAGS)
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 # Each step prints one short line. `make V=1` prints the commands too.
@@ -40,6 +41,7 @@ C_FILES := $(shell find lang kernels interp tests -name '*.[ch]')
 
 # Building. A rule that depends on a folder runs again when a file is added there or removed.
 
+all: $B/nnl
 $B/nnl: $(CLI:%.c=$B/%.o) $B/libnnl.a ; $(LINK)
 $B/libnnl.a: $(OBJECTS) $(sort $(dir $(SOURCES) $(SIMD)))
 	$(STEP) rm -f $@ && $(AR) qcs $@ $(OBJECTS)
@@ -65,7 +67,7 @@ clean: ; rm -rf $B
 # These install the packages that they lack, and then build in a new make, which can see them.
 # T=PATH picks tests, and T=NAME picks benchmarks.
 
-prepare = .ci/packages install build $1 && $(MAKE) $B/nnl $2
+prepare = .ci/packages install build $1 && $(MAKE) all $2
 export B
 
 test:
@@ -91,8 +93,8 @@ demo-whisper:
 	@+$(call prepare,speech)
 	@.ci/demo whisper
 
-.PHONY: have-packages clean test test-sanitize test-reference bench demo demo-whisper
+.PHONY: all have-packages clean test test-sanitize test-reference bench demo demo-whisper
 .DELETE_ON_ERROR:
 .SECONDARY: $(GENERATED) $(HEADERS)
-include .ci/lint.mk $(wildcard tests/*/*.mk)
+include .ci/lint.mk $(wildcard interp/*/*.mk tests/*/*.mk)
 -include $(shell find $B -name '*.d' 2>/dev/null)

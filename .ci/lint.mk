@@ -16,7 +16,7 @@ lint-format: ; @clang-format --dry-run -Werror $(C_FILES)
 lint-includes: ; @.ci/check-includes $(filter-out tests/%,$(C_FILES)) $(GRAMMARS)
 lint-shell: ; @shellcheck $(SHELL_SCRIPTS)
 lint-python: ; @$(RUFF) check -q tests && $(RUFF) format -q --diff tests
-lint-compile: $B/nnl $(UNIT) $(BENCH)
+lint-compile: all $(UNIT) $(BENCH)
 lint-nnl: $B/nnl ; @printf '%s\n' $(NNL_FILES) | xargs -n 1 $B/nnl check >/dev/null
 lint-tidy: $(TIDIED)
 

@@ -110,6 +110,14 @@ bool target_open(const Invocation *invocation, Target *target); // close it even
 bool target_call(const Target *target, Value *result);          // and computes the result's tensors
 void target_close(Target *target);
 
+// ---- signals.c
+
+// Ctrl-C ends the program, unless a script holds this or the REPL has asked for it to stop only
+// the work in hand. A second one overrides a script.
+extern Interrupt user_interrupt;
+void signals_handle(void);
+void signals_survive_interrupt(void);
+
 // ---- terminal.c
 
 typedef struct Terminal {

@@ -1,9 +1,7 @@
 // main.c: the `nnl` program. Exits with 0, 1 for a failure or a difference, 2 for a wrong call.
-#include <signal.h>
 #include <string.h>
 
 #include "interp/cli/cli.h"
-#include "lang/base/output.h"
 #include "lang/base/suggest.h"
 
 #define NNL_VERSION "0.1.0"
@@ -86,23 +84,8 @@ static bool dispatch(Invocation *invocation, const char *const *words, size_t co
     return command->run(invocation);
 }
 
-// The handler has been reset, so the signal ends the process once this returns.
-static void clean_up_and_end(int signal_number) {
-    output_remove_unfinished();
-    raise(signal_number);
-}
-
-static void handle_signals(void) {
-    static const int ending[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
-    struct sigaction action = {.sa_handler = clean_up_and_end, .sa_flags = (int)SA_RESETHAND}, old;
-    for (size_t i = 0; i < COUNT_OF(ending); i++)
-        if (sigaction(ending[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN)
-            sigaction(ending[i], &action, NULL);
-    signal(SIGXFSZ, SIG_IGN); // so that a write past the limit fails, as on a full disk
-}
-
 int main(int argc, char **argv) {
-    handle_signals();
+    signals_handle();
     Error err;
     Terminal terminal = {0};
     Invocation invocation = {.terminal = &terminal, .err = &err};

@@ -19,6 +19,7 @@ bool model_options(const Invocation *invocation, ModelMode mode, ModelOptions *o
         .console = terminal_console(invocation->terminal),
         .families = families,
         .executor = {(int)threads, getenv("NNL_ISA"), !option_value(invocation, &option_no_fuse)},
+        .interrupt = &user_interrupt,
         .seed = (uint64_t)seed,
         .mode = mode,
         .weights = option_value(invocation, &option_db),

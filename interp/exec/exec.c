@@ -124,7 +124,9 @@ static bool run_walk(Executor *executor, Error *err) {
     for (const Member *member = plan->members; member < plan->members + plan->count; member++) {
         step[count++] = executor->walk.slots.items[member->slot].node;
         if (!member->ends_step) continue;
-        if (!run_step(executor, step, count, err)) return false;
+        if (!interrupt_check(step[0]->graph->interrupt, err) ||
+            !run_step(executor, step, count, err))
+            return false;
         count = 0;
     }
     return true;

@@ -6,6 +6,7 @@
 
 #include "interp/builtins/files.h"
 #include "interp/model/model.h"
+#include "interp/model/training.h"
 
 // A map by path of the modules, or of the tensors, at and under a module.
 static bool map_tree(Vm *vm, Value module, bool of_tensors, Value *out) {
@@ -29,6 +30,33 @@ static bool copy(Call *call) { return vm_copy(call->vm, call->args[0], &call->re
 
 static bool kind(Call *call) {
     return str_new(entry_kind(&(TreeEntry){.value = call->args[0]}), &call->result, call->err);
+}
+
+// `call->data` is NULL to unfreeze.
+static bool freeze(Call *call) {
+    Value x = call->args[0];
+    if (x.type != VALUE_TENSOR)
+        module_freeze(x, call->data != NULL);
+    else if (x.node->weight)
+        x.node->weight->is_frozen = call->data != NULL;
+    else
+        return fail(call->err, "%s takes a module or one of its params, got another tensor",
+                    call->name);
+    call->result = value_retain(x);
+    return true;
+}
+
+static bool training(Call *call) {
+    call->result = value_bool(vm_is_training(call->vm));
+    return true;
+}
+
+static bool with_training(Call *call) {
+    Training before = vm_training(call->vm);
+    vm_set_training(call->vm, call->args[0].boolean ? TRAINING_FORCED_ON : TRAINING_FORCED_OFF);
+    bool ok = vm_call(call->vm, call->args[1], NULL, 0, &call->result);
+    vm_set_training(call->vm, before);
+    return ok;
 }
 
 static bool save_tensors(Call *call, Value module, const char *path) {
@@ -83,6 +111,17 @@ static const Builtin builtins[] = {
      NULL},
     {"copy(x)", "A deep copy. A copied module has the same weights and ties, but no path.", copy,
      NULL},
+    {"freeze(x: module | tensor)",
+     "Keeps a module's params, or one param, out of gradients, and returns it. Inside a frozen "
+     "module `training()` is false.",
+     freeze, "freeze"},
+    {"unfreeze(x: module | tensor)", "Undoes `freeze`, for all of a module or a part of it.",
+     freeze, NULL},
+    {"training() -> bool",
+     "Whether a module's gradient is being taken, and the code that asks is in no frozen module.",
+     training, NULL},
+    {"with_training(flag: bool, f: function)",
+     "Returns `f()`, during which `training()` is `flag` everywhere.", with_training, NULL},
     {"save(x, file: path)",
      "Writes a new file, by extension: the model to .db, a module or a map of tensors to "
      ".safetensors, a tensor to .npy, a value to .json, or a str to a file of any other name.",
@@ -97,4 +136,4 @@ static const Builtin builtins[] = {
     {0},
 };
 
-const Builtin *const model_families[] = {builtins, NULL};
+const Builtin *const model_families[] = {builtins, training_builtins, NULL};

@@ -105,6 +105,7 @@ Model *model_new(const ModelOptions *options, Error *err) {
         model_free(model);
         return NULL;
     }
+    vm_graph(model->vm)->interrupt = options->interrupt;
     vm_graph(model->vm)->shapes_only = options->mode == MODE_CHECK;
     return model;
 }

@@ -34,6 +34,7 @@ typedef struct {
     Console console;
     const Builtin *const *families; // more builtins, whose host is the Model; ends with NULL
     ExecutorOptions executor;
+    Interrupt *interrupt; // or NULL
     uint64_t seed;
     ModelMode mode;
     const char *weights; // a model file for a script to bind to, or NULL

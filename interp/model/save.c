@@ -76,6 +76,7 @@ static bool add_tensor(Model *model, Manifest *manifest, const Tree *tree, size_
                      .module = entries[entry->parent].path,
                      .name = entry->name,
                      .role = weight->role == ROLE_PARAM ? TENSOR_PARAM : TENSOR_BUFFER,
+                     .frozen = weight->is_frozen && weight->role == ROLE_PARAM,
                      .dtype = weight->dtype};
     if (!array_reserve(&manifest->tensors, manifest->tensors.count + 1))
         return fail_memory(model->err);

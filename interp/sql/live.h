@@ -5,16 +5,13 @@
 // is refused with advice, and no file is ever written. Every call fails into the model's Error.
 #pragma once
 
-#include <signal.h>
-
 #include "interp/model/model.h"
 
 typedef struct {
-    int width;                                // of the terminal; 0 for no limit
-    bool colour;                              // for the column names
-    size_t most_rows;                         // of each statement; 0 for no limit
-    const volatile sig_atomic_t *interrupted; // stops the work once it is set; or NULL
-    bool changed;                             // set if weights changed, even by a call that failed
+    int width;        // of the terminal; 0 for no limit
+    bool colour;      // for the column names
+    size_t most_rows; // of each statement; 0 for no limit
+    bool changed;     // set if weights changed, even by a call that failed
 } SqlShow;
 
 // Runs SQL text, and adds its rows to `out` as `nnl sql` shows them on a terminal.

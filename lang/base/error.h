@@ -12,6 +12,7 @@ typedef enum {
     ERROR_FAILURE,
     ERROR_USAGE,       // the command was called wrongly
     ERROR_NEEDS_VALUE, // a walk that only checks shapes came to need a tensor's value
+    ERROR_INTERRUPTED, // by Ctrl-C
 } ErrorKind;
 
 // Holds copies, so it outlives whatever it speaks of. It needs no setting up and no freeing.

@@ -87,4 +87,10 @@ bool vm_items(Vm *vm, Value iterable, Value *list);
 typedef enum { STREAM_OUTPUT, STREAM_ERROR } Stream;
 bool vm_write(Vm *vm, Stream stream, const char *bytes, size_t length);
 
+// What decides `training()`. TRAINING_ON does not reach into a frozen module.
+typedef enum { TRAINING_OFF, TRAINING_ON, TRAINING_FORCED_OFF, TRAINING_FORCED_ON } Training;
+Training vm_training(const Vm *vm);
+void vm_set_training(Vm *vm, Training training);
+bool vm_is_training(const Vm *vm);
+
 Error *vm_error(Vm *vm);

@@ -130,7 +130,10 @@ static bool run_method(Vm *vm, Function *method, Module *self, const Argument *a
     Span span = vm->graph.site.span.source ? (Span){0} : self->made_at;
     if (self->path) vm->graph.site.module = self->path;
     announce(vm, value_of(&self->object));
+    Module *outer = vm->running;
+    vm->running = self;
     bool ok = run_function(vm, method, self, args, count, out);
+    vm->running = outer;
     if (vm->observer)
         conclude(vm, value_of(&self->object), ends_with(method->code->name, ".forward"),
                  ok ? out : NULL);

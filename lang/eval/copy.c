@@ -57,6 +57,7 @@ static bool copy_weight(Copier *copier, Value original, Value *out) {
     if (!copy) return false;
     *out = value_of(&copy->object);
     copy->role = weight->role;
+    copy->is_frozen = weight->is_frozen;
     copy->span = weight->span;
     if (!remember(copier, original, *out)) return false;
     if (weight->role == ROLE_ASSET) return copy_value(copier, weight->value, &copy->value);
@@ -76,6 +77,7 @@ static bool copy_module(Copier *copier, Value original, Value *out) {
     if (!copy) return false;
     *out = value_of(&copy->object);
     copy->state = MODULE_BUILT;
+    copy->is_frozen = module->is_frozen;
     copy->shown = value_retain(module->shown);
     for (size_t i = 0; i < module_slot_count(module); i++)
         copy->slots[i] = value_retain(module->slots[i]);

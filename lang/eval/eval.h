@@ -74,6 +74,8 @@ struct Vm {
     int bodies;     // module bodies that are running
     Module *modules;
     const Observer *observer;
+    Module *running; // whose method was called last and has not returned; or NULL
+    Training training;
 
     Value *stack; // the slots of all frames
     size_t stack_used;

@@ -57,6 +57,7 @@ bool function_print(Vm *vm, const Function *function, Text *out) {
 
 bool frame_open(Vm *vm, const Code *code, Function *function, Module *self, Frame *frame) {
     uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+    if (!interrupt_check(vm->graph.interrupt, vm->err)) return false;
     if (vm->depth == 0) vm->c_stack = here;
     if (!vm->stack && !(vm->stack = malloc(STACK_SLOTS * sizeof *vm->stack)))
         return fail_memory(vm->err);

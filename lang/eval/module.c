@@ -106,6 +106,7 @@ static bool run_body(Vm *vm, Module *module) {
     vm->bodies++;
     bool ok = take_arguments(&frame, module) && execute(&frame, frame.code->body) != FLOW_ERROR &&
               evaluate_show(&frame, module) && place_members(vm, module);
+    if (ok && module->is_frozen) module_freeze(value_of(&module->object), true);
     vm->bodies--;
     frame_close(&frame);
     return ok;

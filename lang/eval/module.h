@@ -15,6 +15,8 @@ typedef struct Module {
     const char *path; // NULL until it is placed; the Vm owns the text
     Span made_at;     // the user's line
     ModuleState state;
+    bool is_frozen;
+    bool is_being_frozen; // keeps module_freeze() out of a cycle
     const char *built_at; // its path when the body ran, which decided what was pinned
     Value shown;          // what `show` chose, as a map; none without a `show`
 
@@ -28,6 +30,7 @@ typedef struct Module {
 typedef struct Weight {
     Object object;
     Role role;
+    bool is_frozen; // so it gets no gradient
     Value value; // unset until it is settled; none for "no such tensor"; a weight once tied to it
     Value initialiser; // a function, until then
     Span span;         // of the declaration, or the user's line that led to it
@@ -52,6 +55,9 @@ bool is_module(Value value);
 
 // Whether a constructor's argument is a hyperparameter: plain data, which a model file can hold.
 bool is_plain_data(Value value);
+
+// Marks or unmarks a module and all under it. One whose body has not run passes the mark on then.
+void module_freeze(Value module, bool is_frozen);
 
 // These fail into vm_error(vm).
 

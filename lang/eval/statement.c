@@ -9,6 +9,7 @@ static Flow flow_of(bool ok) { return ok ? FLOW_NEXT : FLOW_ERROR; }
 // Ends one turn of a loop. Gives FLOW_NEXT to go round again, or how the loop ends.
 static Flow end_turn(Vm *vm, Flow flow) {
     if (flow != FLOW_NEXT && flow != FLOW_CONTINUE) return flow;
+    if (!interrupt_check(vm->graph.interrupt, vm->err)) return FLOW_ERROR;
     return flow_of(vm->graph.pending < MAX_PENDING_NODES || vm->host->flush(vm->host->context));
 }
 

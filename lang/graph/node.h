@@ -6,6 +6,7 @@
 // a new reference, or NULL.
 #pragma once
 
+#include "lang/base/interrupt.h"
 #include "lang/graph/origin.h"
 #include "lang/graph/tensor.h"
 
@@ -19,11 +20,12 @@ typedef struct {
 
 // What the nodes of one model share. Starts as all zeros, and must not move while they live.
 typedef struct {
-    Site site;        // where new nodes are being made; the evaluator keeps it current
-    Random random;    // the evaluator swaps in a stream of its own for each initialiser
-    size_t pending;   // live nodes made since the last flush that wait to be computed
-    double flops;     // grows by the arithmetic of each node that is made
-    bool shapes_only; // refuses to read an origin or to compute a large result
+    Site site;            // where new nodes are being made; the evaluator keeps it current
+    Random random;        // the evaluator swaps in a stream of its own for each initialiser
+    size_t pending;       // live nodes made since the last flush that wait to be computed
+    double flops;         // grows by the arithmetic of each node that is made
+    bool shapes_only;     // refuses to read an origin or to compute a large result
+    Interrupt *interrupt; // or NULL
 
     Node *oldest, *newest; // the pending nodes
     Node *spare;           // released nodes, to be used again
