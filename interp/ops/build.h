@@ -10,7 +10,7 @@
 
 #include "interp/ops/op.h"
 
-typedef struct {
+struct Builder {
     Graph *graph;
     Error *err;
     const char *name; // of the function that the user called, for messages
@@ -18,7 +18,7 @@ typedef struct {
     Node *made;
     struct Vm *vm;       // when a script is the caller
     const void *variant; // likewise: see args.h
-} Builder;
+};
 
 // ---- build.c
 
@@ -130,6 +130,22 @@ extern const Pointwise op_abs, op_square, op_reciprocal, op_sqrt, op_rsqrt, op_e
 Node *build_unary(Builder *b, const Pointwise *op, Node *x);
 Node *build_binary(Builder *b, const Pointwise *op, Node *x, Node *y);
 Node *build_pow(Builder *b, Node *x, Node *exponent);
+
+static inline Node *build_add(Builder *b, Node *x, Node *y) {
+    return build_binary(b, &op_add, x, y);
+}
+static inline Node *build_sub(Builder *b, Node *x, Node *y) {
+    return build_binary(b, &op_sub, x, y);
+}
+static inline Node *build_mul(Builder *b, Node *x, Node *y) {
+    return build_binary(b, &op_mul, x, y);
+}
+static inline Node *build_div(Builder *b, Node *x, Node *y) {
+    return build_binary(b, &op_div, x, y);
+}
+static inline Node *build_scale(Builder *b, Node *x, double factor) {
+    return build_mul(b, x, build_real(b, factor));
+}
 
 // ---- logic.c
 

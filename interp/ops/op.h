@@ -6,6 +6,8 @@
 #include "lang/graph/node.h"
 
 typedef struct Job Job;
+typedef struct Builder Builder;
+typedef struct Backward Backward;
 
 typedef enum {
     OP_GENERAL,
@@ -23,6 +25,32 @@ struct Op {
     // Gives `job->out` its elements. It is never called for an empty result.
     bool (*run)(Job *job);
     double (*flops)(const Node *node); // NULL for an op that only moves data
+
+    // Builds the gradients of the inputs out of other nodes. If it is NULL, asking for a gradient
+    // through a float result of the op is an error that names it.
+    void (*grad)(Builder *b, const Backward *back);
+};
+
+// One node's step in the backward pass. The node may have been computed, and so have lost its op
+// and its inputs: take them from here.
+//
+//     static void mul_grad(Builder *b, const Backward *back) {
+//         for (int i = 0; i < 2; i++)
+//             if (back->wanted[i]) back->dx[i] = build_mul(b, back->dy, back->inputs[1 - i]);
+//     }
+struct Backward {
+    const Op *op;
+    const void *params;
+    Node *const *inputs;
+    size_t input_count;
+    Node *y;  // the result. Using it, or an input, keeps its elements until the backward pass
+    Node *dy; // the gradient of the result, with its dtype and shape
+
+    const bool *wanted; // for each input. At least one is, and only floats ever are
+
+    // For `grad` to fill, where wanted; one that is left NULL is zero. Each is then summed over the
+    // axes along which its input was broadcast, and cast to the input's dtype.
+    Node **dx;
 };
 
 // The elementwise work that has been fused on to the end of a product. Any node may be NULL.

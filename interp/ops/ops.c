@@ -3,12 +3,16 @@
 
 extern const Builtin arithmetic_builtins[], attention_builtins[], cast_builtins[], conv_builtins[],
     create_builtins[], element_builtins[], fft_builtins[], index_builtins[], join_builtins[],
-    logic_builtins[], matmul_builtins[], norm_builtins[], random_builtins[], reduce_builtins[],
-    sort_builtins[], subscript_builtins[], unary_builtins[], view_builtins[];
+    logic_builtins[], matmul_builtins[], norm_builtins[], pooling_builtins[], random_builtins[],
+    reduce_builtins[], resample_builtins[], sort_builtins[], subscript_builtins[], unary_builtins[],
+    view_builtins[];
 
 const Builtin *const tensor_builtins[] = {
-    create_builtins,    random_builtins, cast_builtins,       view_builtins,  join_builtins,
-    subscript_builtins, index_builtins,  arithmetic_builtins, logic_builtins, unary_builtins,
-    reduce_builtins,    sort_builtins,   matmul_builtins,     conv_builtins,  norm_builtins,
-    attention_builtins, fft_builtins,    element_builtins,    NULL,
+    create_builtins,    random_builtins,     cast_builtins,
+    view_builtins,      join_builtins,       subscript_builtins,
+    index_builtins,     arithmetic_builtins, logic_builtins,
+    unary_builtins,     reduce_builtins,     sort_builtins,
+    matmul_builtins,    conv_builtins,       norm_builtins,
+    attention_builtins, fft_builtins,        element_builtins,
+    pooling_builtins,   resample_builtins,   NULL,
 };
