@@ -1,10 +1,27 @@
 // survey.c: arithmetic counts for the module that is innermost when its node is made.
 #include "interp/inspect/survey.h"
 
+bool index_entries(const Tree *tree, Value *index, Error *err) {
+    bool ok = map_new(index, err);
+    for (size_t i = 0; ok && i < tree->entries.count; i++) {
+        const TreeEntry *entry = &tree->entries.items[i];
+        if (entry_is_module(entry) && entry->first == i)
+            ok = map_set(index->map, value_int((intptr_t)entry->value.object),
+                         value_int((int64_t)i), err);
+    }
+    return ok;
+}
+
+bool find_entry(Value index, Value module, size_t *entry) {
+    const Value *found = map_find(index.map, value_int((intptr_t)module.object));
+    if (found) *entry = (size_t)found->integer;
+    return found != NULL;
+}
+
 typedef struct {
     Vm *vm;
     Survey *survey;
-    Value entries;        // a map from each module's address to its entry
+    Value entries;
     ARRAY(size_t) active; // entries, the innermost last
     double counted;       // of Graph.flops
     bool out_of_memory;
@@ -33,10 +50,6 @@ static char *described(Value value) {
     return text_take(&text);
 }
 
-static const Value *entry_of(const Surveyor *surveyor, Value module) {
-    return map_find(surveyor->entries.map, value_int((intptr_t)module.object));
-}
-
 static void count_flops(Surveyor *surveyor) {
     double flops = vm_graph(surveyor->vm)->flops;
     if (surveyor->active.count)
@@ -47,31 +60,21 @@ static void count_flops(Surveyor *surveyor) {
 
 static void enter(void *context, Value module) {
     Surveyor *surveyor = context;
-    const Value *entry = entry_of(surveyor, module);
-    if (!entry || surveyor->out_of_memory) return;
+    size_t entry = 0;
+    if (!find_entry(surveyor->entries, module, &entry) || surveyor->out_of_memory) return;
     count_flops(surveyor);
-    surveyor->out_of_memory = !array_push(&surveyor->active, (size_t)entry->integer);
+    surveyor->out_of_memory = !array_push(&surveyor->active, entry);
 }
 
 static void leave(void *context, Value module, bool is_forward, const Value *result) {
     Surveyor *surveyor = context;
-    if (!entry_of(surveyor, module) || surveyor->out_of_memory) return;
+    size_t entry = 0;
+    if (!find_entry(surveyor->entries, module, &entry) || surveyor->out_of_memory) return;
     count_flops(surveyor);
-    ModuleWork *work = &surveyor->survey->work[surveyor->active.items[--surveyor->active.count]];
+    surveyor->active.count--;
+    ModuleWork *work = &surveyor->survey->work[entry];
     if (is_forward && result && !work->output)
         surveyor->out_of_memory = !(work->output = described(*result));
-}
-
-static bool index_modules(Surveyor *surveyor, const Tree *tree) {
-    Error *err = vm_error(surveyor->vm);
-    bool ok = map_new(&surveyor->entries, err);
-    for (size_t i = 0; ok && i < tree->entries.count; i++) {
-        const TreeEntry *entry = &tree->entries.items[i];
-        if (entry_is_module(entry) && entry->first == i)
-            ok = map_set(surveyor->entries.map, value_int((intptr_t)entry->value.object),
-                         value_int((int64_t)i), err);
-    }
-    return ok;
 }
 
 static bool make_inputs(Vm *vm, const TreeEntry *top, const Shape *shapes, size_t count,
@@ -97,7 +100,7 @@ bool survey_forward(Vm *vm, const Tree *tree, size_t top, const Shape *shapes, s
     Surveyor surveyor = {.vm = vm, .survey = survey};
     Observer observer = {&surveyor, enter, leave};
     Value inputs = value_none(), result = value_none();
-    bool ok = index_modules(&surveyor, tree) &&
+    bool ok = index_entries(tree, &surveyor.entries, err) &&
               make_inputs(vm, &tree->entries.items[top], shapes, count, &inputs) &&
               ((survey->inputs = described(inputs)) || fail_memory(err));
     vm_observe(vm, &observer);
