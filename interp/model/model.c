@@ -38,9 +38,13 @@ static bool flush(void *context) {
     return executor_flush(model->executor, vm_graph(model->vm), model->err);
 }
 
+const HyperparamRow *model_hyperparam(const Model *model, const char *path, const char *name) {
+    return manifest_hyperparam(&model->stored, path, name);
+}
+
 static bool pinned(void *context, const char *path, const char *name, Value *value) {
     Model *model = context;
-    const HyperparamRow *row = manifest_hyperparam(&model->stored, path, name);
+    const HyperparamRow *row = model_hyperparam(model, path, name);
     return !row || !row->pinned || setting_to_value(&row->value, value, model->err) ||
            error_prefix(model->err, "the pinned hyperparameter '%s'", name);
 }

@@ -80,6 +80,9 @@ Store *model_file_open(const char *name, Manifest *manifest, Error *err);
 // The whole tree, with or without the assets settled. Fails if the script sets no `model`.
 bool model_tree(Model *model, bool with_assets, Tree *tree);
 
+// The row that says whether a hyperparameter is pinned, and to what; or NULL.
+const HyperparamRow *model_hyperparam(const Model *model, const char *path, const char *name);
+
 // Writes a new model file that holds the model as it is now.
 bool model_save(Model *model, const char *path, const char *label);
 

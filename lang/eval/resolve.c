@@ -182,6 +182,15 @@ static bool bind_assigned(Resolver *r, const char *name, Binding *binding) {
     return true;
 }
 
+// The name in a resolved `self.name` or `self["any name"]`; NULL for another target or a path.
+static const char *own_member(const Ast *target) {
+    if (target->kind == AST_MEMBER)
+        return is_self(target->member.object) ? target->member.name : NULL;
+    const Ast *key = target->index.indices;
+    bool is_name = key->kind == AST_STRING && !key->next && !strchr(key->string.bytes, '.');
+    return is_self(target->index.object) && is_name ? key->string.bytes : NULL;
+}
+
 typedef enum { TARGET_OF_ASSIGNMENT, TARGET_OF_LOOP, TARGET_OF_COMPREHENSION } TargetUse;
 
 static bool resolve_target(Resolver *r, Ast *target, TargetUse use) {
@@ -192,9 +201,9 @@ static bool resolve_target(Resolver *r, Ast *target, TargetUse use) {
     }
     if (target->kind != AST_NAME) {
         Binding unused = {0};
-        bool declares = target->kind == AST_MEMBER && r->context == IN_MODULE;
-        return resolve(r, target) && (!declares || !is_self(target->member.object) ||
-                                      bind_assigned(r, target->member.name, &unused));
+        if (!resolve(r, target)) return false;
+        const char *member = r->context == IN_MODULE ? own_member(target) : NULL;
+        return !member || bind_assigned(r, member, &unused);
     }
 
     const char *name = target->name.text;

@@ -64,6 +64,15 @@ static char *spelling(Parser *p, const Token *token) {
     return text;
 }
 
+// The text of a string that names a file or a member.
+static const char *quoted_name(Parser *p, Token token) {
+    const Ast *string = make_string(p, token);
+    if (p->failed) return NULL;
+    if (strlen(string->string.bytes) < string->string.length)
+        make_error(p, token.span, "a name cannot have a NUL");
+    return string->string.bytes;
+}
+
 // Expressions
 
 Ast *make_name(Parser *p, Token name) {
@@ -259,7 +268,7 @@ Ast *make_declare(Parser *p, Token keyword, Token name, Ast *type, Ast *value) {
     node->declare.role = keyword.kind == TOKEN_PARAM    ? ROLE_PARAM
                          : keyword.kind == TOKEN_BUFFER ? ROLE_BUFFER
                                                         : ROLE_ASSET;
-    node->declare.name = spelling(p, &name);
+    node->declare.name = name.kind == TOKEN_STRING ? quoted_name(p, name) : spelling(p, &name);
     node->declare.type = adopt(p, node, type);
     node->declare.value = adopt(p, node, value);
     return node;
@@ -273,11 +282,7 @@ Ast *make_use(Parser *p, Token keyword, Token what) {
             make_error(p, what.span, "the name after 'use' cannot have spaces");
         return node;
     }
-    const Ast *file = make_string(p, what);
-    if (p->failed) return node;
-    if (strlen(file->string.bytes) < file->string.length)
-        make_error(p, what.span, "a file's name cannot have a NUL");
-    node->use.name = file->string.bytes;
+    node->use.name = quoted_name(p, what);
     node->use.is_file = true;
     return node;
 }

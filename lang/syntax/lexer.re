@@ -105,9 +105,10 @@ static int keyword_or_name(const Lexer *lexer, int keyword) {
     if (!at_statement_start(lexer)) return TOKEN_NAME;
     const unsigned char *cursor = lexer->cursor;
     cursor += strspn((const char *)cursor, " \t\f");
+    bool takes_string = keyword != TOKEN_MODULE && keyword != TOKEN_SHOW;
     /*!re2c
         letter             { return keyword; }
-        ["']               { return keyword == TOKEN_USE ? keyword : TOKEN_NAME; }
+        ["']               { return takes_string ? keyword : TOKEN_NAME; }
         [\r\n;}#] | end    { return keyword == TOKEN_SHOW ? keyword : TOKEN_NAME; }
         *                  { return TOKEN_NAME; }
     */

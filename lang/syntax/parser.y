@@ -100,7 +100,7 @@ statement(A) ::= FN(K) NAME(N) parameters(P) result(R) block(B). {
 statement(A) ::= MODULE(K) NAME(N) parameters(P) block(B). {
     A = make_definition(p, K, &N, P, NULL, B);
 }
-statement(A) ::= PARAM|BUFFER|ASSET(K) NAME(N) annotation(T) ASSIGN expression(V). {
+statement(A) ::= PARAM|BUFFER|ASSET(K) NAME|STRING(N) annotation(T) ASSIGN expression(V). {
     A = make_declare(p, K, N, T, V);
 }
 statement(A) ::= USE(K) STRING(S).  { A = make_use(p, K, S); }
