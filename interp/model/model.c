@@ -125,6 +125,13 @@ void model_free(Model *model) {
     free(model);
 }
 
+void model_abandon(Model *model) {
+    bool is_unused = model && model->made_file && model->stored.checkpoint.id <= 1;
+    const char *path = is_unused ? model->options.weights : NULL;
+    model_free(model);
+    if (path) unlink(path);
+}
+
 bool model_warn(Model *model, const char *format, ...) {
     Text message = {0};
     va_list args;
@@ -147,47 +154,10 @@ bool model_tree(Model *model, bool with_assets, Tree *tree) {
                 value_described(named));
 }
 
-// Some of a longer list of paths.
-typedef struct {
-    const char *first;
-    size_t count;
-} Sample;
-
-static void sample_add(Sample *sample, const char *path) {
-    if (sample->count++ == 0) sample->first = path;
-}
-
-static bool warn_of(Model *model, Sample sample, const char *before, const char *after) {
-    if (sample.count == 0) return true;
-    if (sample.count == 1)
-        return model_warn(model, "%s the tensor '%s'%s", before, sample.first, after);
-    return model_warn(model, "%s the tensor '%s' and %zu more%s", before, sample.first,
-                      sample.count - 1, after);
-}
-
-// A misspelt path would otherwise go unnoticed, with random numbers in place of trained ones.
-static bool warn_of_misfits(Model *model) {
-    Tree tree = {0};
-    Sample missing = {0}, unused = {0};
-    bool ok = model_tree(model, false, &tree);
-    for (size_t i = 0; ok && i < tree.entries.count; i++) {
-        const TreeEntry *entry = &tree.entries.items[i];
-        if (entry_is_tensor(entry) && entry->first == i && !entry->value.weight->stored_at)
-            sample_add(&missing, entry->path);
-    }
-    for (size_t i = 0; ok && i < model->stored.tensors.count; i++)
-        if (table_index(&tree.by_path, model->stored.tensors.items[i].path) < 0)
-            sample_add(&unused, model->stored.tensors.items[i].path);
-    ok = ok && warn_of(model, missing, "the model file lacks", ", so the initialiser is used") &&
-         warn_of(model, unused, "the source has no place for", " in the model file");
-    tree_free(&tree);
-    return ok;
-}
-
 static bool run_entry(Model *model) {
     const Source *entry = model->sources.entry;
     if (model->options.mode == MODE_DECLARE) return vm_declare(model->vm, entry);
-    return vm_run(model->vm, entry) && (!model->store || warn_of_misfits(model));
+    return vm_run(model->vm, entry) && (!model->store || model_warn_of_misfits(model));
 }
 
 // Splits FILE@N, unless there is a file of that very name. Gives the length of FILE.
@@ -244,13 +214,18 @@ static bool load_from_hub(Model *model, const char *name) {
     return ok;
 }
 
+static bool make_file(Model *model, const char *path) {
+    model->made_file = model_save(model, path, "init");
+    return model->made_file && open_store(model, path);
+}
+
 static bool load_script(Model *model, const char *path) {
     const char *weights = model->options.weights;
     bool is_new = weights && model->options.makes_weights && access(weights, F_OK) != 0 &&
                   !is_model_file(weights);
     return sources_open_script(&model->sources, path, model->err) &&
            (!weights || is_new || open_store(model, weights)) && run_entry(model) &&
-           (!is_new || model->options.mode != MODE_RUN || model_save(model, weights, "init"));
+           (!is_new || model->options.mode != MODE_RUN || make_file(model, weights));
 }
 
 bool model_load(Model *model, const char *name) {

@@ -15,12 +15,18 @@
 #include "interp/store/store.h"
 #include "lang/eval/vm.h"
 
-// How a model reaches the user. All three functions are needed.
+// How a model reaches the user. The first three functions are needed, and the others may be NULL.
 typedef struct {
     void *context;
     bool (*write)(void *context, Stream stream, const char *bytes, size_t length, Error *err);
     void (*warn)(void *context, const char *message);
     void (*progress)(void *context, const char *what, uint64_t done, uint64_t total); // in bytes
+
+    // Shows a line on standard error until the next output, or with "" clears it. Returns whether
+    // it could, which takes a terminal.
+    bool (*status)(void *context, const char *line);
+    int (*width)(void *context); // of standard output; 0 unless it is a terminal
+    bool colour;                 // standard output takes it
 } Console;
 
 typedef enum {
@@ -52,6 +58,7 @@ typedef struct {
 
     Store *store;           // or NULL
     Manifest stored;        // the checkpoint that the tree is bound to; empty without a store
+    bool made_file;         // the load made the file of `options.weights`
     Repository *repository; // what is being imported, borrowed; or NULL
 
     Host host;
@@ -60,6 +67,9 @@ typedef struct {
 
 Model *model_new(const ModelOptions *options, Error *err);
 void model_free(Model *model); // accepts NULL
+
+// Frees a model whose work has failed, and removes a file that it made and never added to.
+void model_abandon(Model *model); // accepts NULL
 
 // Runs the top level of a script, a model file, FILE@N for its checkpoint N, or "hf:org/name".
 // Each of the loads is for a new model.
@@ -79,6 +89,10 @@ Store *model_file_open(const char *name, Manifest *manifest, Error *err);
 
 // The whole tree, with or without the assets settled. Fails if the script sets no `model`.
 bool model_tree(Model *model, bool with_assets, Tree *tree);
+
+// Fails, with a path, unless the tree and the model's file have the same tensors.
+bool model_check_fits(Model *model);
+bool model_warn_of_misfits(Model *model); // only warns of that
 
 // The row that says whether a hyperparameter is pinned, and to what; or NULL.
 const HyperparamRow *model_hyperparam(const Model *model, const char *path, const char *name);

@@ -35,7 +35,7 @@ typedef struct Scope {
     const Source *source;
     Table globals;
     ARRAY(struct Scope *) uses; // directly or not; a later one hides an earlier
-    bool is_running;
+    bool is_prelude, is_running;
 } Scope;
 
 // The builtins that syntax stands for.

@@ -2,7 +2,7 @@
 //
 // A name means the file's own definition once that has run. Until then, or without one, it means
 // the first found among the files used (the last `use` first), the prelude and the builtins. A
-// name that starts with `_` stays within its file.
+// name that starts with `_` stays within its file, or within the prelude.
 #include <string.h>
 
 #include "lang/base/suggest.h"
@@ -35,6 +35,7 @@ static const Table *visible_table(Vm *vm, const Scope *scope, size_t distance) {
 static bool is_visible(Vm *vm, const Global *global, const Scope *from) {
     if (!global || global->value.type == VALUE_UNSET) return false;
     if (global->scope == from || !is_private(global->name)) return true;
+    if (global->scope->is_prelude) return from->is_prelude;
     return global->scope == &vm->builtins && from->source && from->source->is_stdlib;
 }
 
@@ -213,11 +214,12 @@ bool run_use(Vm *vm, const Ast *use) {
 
 bool vm_add_prelude(Vm *vm, const Source *source) {
     Scope *scope = scope_new(vm, source);
-    if (!scope || !run_top_level(vm, scope)) return false;
+    if (!scope) return false;
+    scope->is_prelude = true;
+    if (!run_top_level(vm, scope)) return false;
     for (size_t i = 0; i < scope->globals.count; i++) {
         Global *global = scope->globals.entries[i].value;
-        if (global->is_assigned && !is_private(global->name) &&
-            !table_set(&vm->prelude, global->name, global))
+        if (global->is_assigned && !table_set(&vm->prelude, global->name, global))
             return fail_memory(vm->err);
     }
     vm->epoch++;

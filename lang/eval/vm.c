@@ -106,7 +106,12 @@ Graph *vm_graph(Vm *vm) { return &vm->graph; }
 Error *vm_error(Vm *vm) { return vm->err; }
 Value vm_root(Vm *vm) { return vm->root; }
 const Map *vm_assets(Vm *vm) { return vm->assets.map; }
-void vm_observe(Vm *vm, const Observer *observer) { vm->observer = observer; }
+
+const Observer *vm_observe(Vm *vm, const Observer *observer) {
+    const Observer *replaced = vm->observer;
+    vm->observer = observer;
+    return replaced;
+}
 
 bool vm_write(Vm *vm, Stream stream, const char *bytes, size_t length) {
     return vm->host->write(vm->host->context, stream, bytes, length);

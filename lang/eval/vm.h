@@ -48,7 +48,9 @@ Vm *vm_new(const Host *host, uint64_t seed, Error *err); // the host must outliv
 void vm_free(Vm *vm);                                    // accepts NULL
 
 Graph *vm_graph(Vm *vm);
-void vm_observe(Vm *vm, const Observer *observer); // NULL stops it
+
+// NULL stops it. Returns the one that it replaces.
+const Observer *vm_observe(Vm *vm, const Observer *observer);
 
 // Runs a file whose public names every other file sees without a `use`.
 bool vm_add_prelude(Vm *vm, const Source *source);
