@@ -1,10 +1,12 @@
 // save.c: describes an open model as the rows of a checkpoint, and writes them.
+#include "interp/model/save.h"
+
 #include <string.h>
 
 #include "interp/builtins/asset.h"
 #include "interp/builtins/files.h"
-#include "interp/model/model.h"
 #include "interp/model/setting.h"
+#include "interp/store/history.h"
 
 static bool add_sources(Model *model, Manifest *manifest) {
     const Table *files = &model->sources.files;
@@ -41,12 +43,10 @@ static bool add_hyperparams(Model *model, Manifest *manifest, const char *path,
     for (int i = 0; i < code->parameter_count; i++) {
         if (!is_plain_data(module->slots[i])) continue;
         HyperparamRow row = {.path = path, .name = code->parameters[i].name};
-        const HyperparamRow *stored = manifest_hyperparam(&model->stored, path, row.name);
-        if (stored && stored->pinned) {
-            row.pinned = true;
-            row.unpinned = stored->unpinned;
-        }
-        if (!setting_of_value(model->vm, module->slots[i], &manifest->arena, &row.value))
+        const HyperparamRow *stored = model_hyperparam(model, path, row.name);
+        if (stored && stored->pinned) // in SQL, perhaps, after the module was built
+            row = *stored;
+        else if (!setting_of_value(model->vm, module->slots[i], &manifest->arena, &row.value))
             return false;
         if (!array_push(&manifest->hyperparams, row)) return fail_memory(model->err);
     }
@@ -87,33 +87,114 @@ static bool add_tensor(Model *model, Manifest *manifest, const Tree *tree, size_
     return array_push(&manifest->tensors, row);
 }
 
-static bool describe(Model *model, const Tree *tree, Manifest *manifest) {
-    bool ok = add_sources(model, manifest);
-    size_t at = 0;
-    for (const MapEntry *asset; ok && (asset = map_next(vm_assets(model->vm), &at));)
-        ok = add_asset(model, manifest, asset->key.string->bytes, asset->value);
-    for (size_t i = 0; ok && i < tree->entries.count; i++) {
-        const TreeEntry *entry = &tree->entries.items[i];
-        ok = entry_is_module(entry) ? add_module(model, manifest, tree, i)
-             : entry_is_tensor(entry)
-                 ? add_tensor(model, manifest, tree, i)
-                 : add_asset(model, manifest, entry->path, entry->value.weight->value);
+// The rows borrow the entries' paths and names, and outlive the tree.
+static bool keep_names(Model *model, Tree *tree, Arena *arena) {
+    for (size_t i = 0; i < tree->entries.count; i++) {
+        TreeEntry *entry = &tree->entries.items[i];
+        if (!(entry->path = arena_string(arena, entry->path)) ||
+            !(entry->name = arena_string(arena, entry->name)))
+            return fail_memory(model->err);
     }
+    return true;
+}
+
+static bool add_tree(Model *model, bool with_assets, Manifest *manifest) {
+    Tree tree = {0};
+    bool ok = model_tree(model, with_assets, &tree) && keep_names(model, &tree, &manifest->arena);
+    for (size_t i = 0; ok && i < tree.entries.count; i++) {
+        const TreeEntry *entry = &tree.entries.items[i];
+        if (entry_is_module(entry))
+            ok = add_module(model, manifest, &tree, i);
+        else if (entry_is_tensor(entry))
+            ok = add_tensor(model, manifest, &tree, i);
+        else if (with_assets)
+            ok = add_asset(model, manifest, entry->path, entry->value.weight->value);
+    }
+    tree_free(&tree);
     return ok;
 }
+
+bool model_describe(Model *model, bool with_assets, Manifest *manifest) {
+    bool ok = add_sources(model, manifest);
+    size_t at = 0;
+    for (const MapEntry *asset; ok && with_assets && (asset = map_next(vm_assets(model->vm), &at));)
+        ok = add_asset(model, manifest, asset->key.string->bytes, asset->value);
+    bool has_tree = vm_root(model->vm).type != VALUE_UNSET;
+    return ok && (!has_tree || add_tree(model, with_assets, manifest)) &&
+           manifest_index(manifest, model->err);
+}
+
+// ---- Writing
 
 static void report(void *context, uint64_t done, uint64_t total) {
     const Console *console = context;
     console->progress(console->context, "saving", done, total);
 }
 
-bool model_save(Model *model, const char *path, const char *label) {
+// Unlike a description, a checkpoint needs a `model`.
+static bool describe_whole(Model *model, Manifest *manifest) {
     Tree tree = {0};
+    bool has_tree = vm_root(model->vm).type != VALUE_UNSET || model_tree(model, false, &tree);
+    tree_free(&tree);
+    return has_tree && model_describe(model, true, manifest);
+}
+
+bool model_save(Model *model, const char *path, const char *label) {
     Manifest manifest = {.checkpoint.label = label};
     StoreProgress progress = {report, &model->options.console};
-    bool ok = model_tree(model, true, &tree) && describe(model, &tree, &manifest) &&
+    bool ok = describe_whole(model, &manifest) &&
               store_create(path, model->options.force, &manifest, &progress, model->err);
     manifest_free(&manifest);
-    tree_free(&tree);
     return ok;
+}
+
+bool model_check_writable(Model *model) {
+    if (!model->store)
+        return fail(model->err, "%s has no model file to write to: give it one with --db FILE",
+                    model->sources.entry->name);
+    return store_check_unsealed(model->store, model->err);
+}
+
+static bool check_newest(Model *model) {
+    int64_t newest = 0, loaded = model->stored.checkpoint.id;
+    return store_newest(model->store, &newest, model->err) &&
+           (newest == loaded ||
+            fail(model->err,
+                 "cannot write %s: it has gained checkpoint %lld since checkpoint %lld was loaded",
+                 store_name(model->store), (long long)newest, (long long)loaded));
+}
+
+bool model_claim(Model *model) {
+    if (!model_check_writable(model)) return false;
+    bool was_claimed = store_is_claimed(model->store);
+    if (store_claim(model->store, model->err) && check_newest(model)) return true;
+    if (!was_claimed) store_unclaim(model->store);
+    return false;
+}
+
+static bool bind_to_checkpoint(Model *model, int64_t id) {
+    Manifest stored = {0};
+    if (!store_load(model->store, id, &stored, model->err)) return false;
+    if (model->sources.stored) manifest_swap_sources(&model->stored, &stored); // they are in use
+    manifest_free(&model->stored);
+    model->stored = stored;
+    return true;
+}
+
+bool model_checkpoint_with(Model *model, CheckpointRow head, const TrainingState *state) {
+    bool was_claimed = model->store && store_is_claimed(model->store);
+    if (!model_claim(model)) return false;
+    Manifest manifest = {.checkpoint = head};
+    manifest.checkpoint.parent = model->stored.checkpoint.id;
+    StoreProgress progress = {report, &model->options.console};
+    bool ok = describe_whole(model, &manifest) && state_copy(&manifest.state, state, model->err) &&
+              store_save(model->store, &manifest, was_claimed ? NULL : &progress, model->err) &&
+              bind_to_checkpoint(model, manifest.checkpoint.id);
+    manifest_free(&manifest);
+    if (!was_claimed) store_unclaim(model->store);
+    return ok;
+}
+
+bool model_checkpoint(Model *model, CheckpointRow head) {
+    return model_checkpoint_with(model, head, &model->stored.state);
 }

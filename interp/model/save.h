@@ -13,7 +13,15 @@ bool model_describe(Model *model, bool with_assets, Manifest *manifest);
 // a hub model have none.
 bool model_check_writable(Model *model);
 
-// Adds a checkpoint with the label and step of `head`, and makes it `model->stored`, so that the
-// next one writes only what has changed by then. Fails if the file has gained another checkpoint
-// since the model was loaded. It leaves the file unlocked, unless store_claim() had been called.
+// Makes this process the file's one writer until the model is freed or store_unclaim() is called.
+// Fails as model_check_writable does, if another process writes the file, or if the file has gained
+// a checkpoint since the model was loaded.
+bool model_claim(Model *model);
+
+// Adds a checkpoint with the label and step of `head`, and makes it `model->stored`. The live
+// weights stay as they are, and only chunks that the file lacks are written. Fails as model_claim
+// does. Unless the file had been claimed, it shows its progress and leaves the file unlocked.
+bool model_checkpoint_with(Model *model, CheckpointRow head, const TrainingState *state);
+
+// The same, with the training state that `model->stored` has.
 bool model_checkpoint(Model *model, CheckpointRow head);

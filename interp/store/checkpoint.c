@@ -10,8 +10,9 @@
 typedef struct {
     Database *db;
     Manifest *manifest;
-    int64_t *sources, *assets, *tensors; // the content of each row
+    int64_t *sources, *assets, *tensors, *state; // the content of each row
     int64_t tree;
+    Session session;
     XXH3_state_t *fingerprint; // while this is set, the tree's rows are hashed and not inserted
 } Saver;
 
@@ -25,6 +26,8 @@ static uint64_t total_bytes(const Manifest *manifest) {
     for (size_t i = 0; i < manifest->tensors.count; i++)
         if (!manifest->tensors.items[i].tied_to)
             total += origin_bytes(manifest->tensors.items[i].origin);
+    for (size_t i = 0; i < manifest->state.tensors.count; i++)
+        total += origin_bytes(manifest->state.tensors.items[i].origin);
     return total;
 }
 
@@ -54,6 +57,9 @@ static bool write_contents(Saver *saver, const StoreProgress *progress, Error *e
         if (tensors[i].tied_to)
             saver->tensors[i] =
                 saver->tensors[manifest_tensor(manifest, tensors[i].tied_to) - tensors];
+    for (size_t i = 0; ok && i < manifest->state.tensors.count; i++)
+        ok = content_write_tensor(&writer, manifest->state.tensors.items[i].origin,
+                                  &saver->state[i], err);
     ok = ok && content_writer_flush(&writer, err);
     content_writer_free(&writer);
     return ok;
@@ -203,7 +209,29 @@ static bool write_weights(Saver *saver, int64_t id, Error *err) {
     return true;
 }
 
-static bool write_pins(Saver *saver, int64_t id, int64_t edits_seen, Error *err) {
+static bool write_state(Saver *saver, int64_t id, Error *err) {
+    const TrainingState *state = &saver->manifest->state;
+    for (size_t i = 0; i < state->tensors.count; i++) {
+        const StateRow *row = &state->tensors.items[i];
+        Cell cells[] = {cell_integer(id), cell_integer((int64_t)i), cell_text(row->name),
+                        cell_text(dtype_name(row->origin->dtype)), cell_integer(saver->state[i])};
+        if (!database_run(saver->db, "INSERT INTO nnl_state VALUES(?, 'tensor', ?, ?, ?, NULL, ?)",
+                          cells, err))
+            return false;
+    }
+    return !state->json ||
+           database_run(saver->db, "INSERT INTO nnl_state VALUES(?, 'json', 0, '', 'map', ?, NULL)",
+                        (Cell[]){cell_integer(id), cell_text(state->json)}, err);
+}
+
+static bool adopt_metrics(Saver *saver, int64_t id, Error *err) {
+    return !saver->session.first_metric ||
+           database_run(saver->db,
+                        "UPDATE nnl_metric SET checkpoint = ? WHERE checkpoint IS NULL AND id >= ?",
+                        (Cell[]){cell_integer(id), cell_integer(saver->session.first_metric)}, err);
+}
+
+static bool write_pins(Saver *saver, int64_t id, Error *err) {
     for (size_t i = 0; i < saver->manifest->hyperparams.count; i++) {
         const HyperparamRow *row = &saver->manifest->hyperparams.items[i];
         if (!row->pinned) continue;
@@ -217,7 +245,7 @@ static bool write_pins(Saver *saver, int64_t id, int64_t edits_seen, Error *err)
         "INSERT OR REPLACE INTO nnl_pin "
         "SELECT ?1, path, name, pinned, type, value, edit FROM nnl_pin WHERE edit > ?2 "
         "AND checkpoint = (SELECT max(id) FROM nnl_checkpoint WHERE id < ?1)",
-        (Cell[]){cell_integer(id), cell_integer(edits_seen)}, err);
+        (Cell[]){cell_integer(id), cell_integer(saver->session.edits_seen)}, err);
 }
 
 // The greatest ids in the file. Whatever a save adds comes after them.
@@ -247,14 +275,15 @@ static void sweep(Database *db, const Mark *before) {
     database_rollback(db);
 }
 
-static bool write_all(Saver *saver, int64_t edits_seen, const StoreProgress *progress, Error *err) {
+static bool write_all(Saver *saver, const StoreProgress *progress, Error *err) {
     Database *db = saver->db;
     Mark before;
     if (!take_mark(db, &before, err) || !database_script(db, "BEGIN IMMEDIATE", err)) return false;
     int64_t id;
     if (write_contents(saver, progress, err) && write_tree(saver, err) &&
         write_head(saver, &id, err) && write_weights(saver, id, err) &&
-        write_pins(saver, id, edits_seen, err) && database_script(db, "COMMIT", err)) {
+        write_state(saver, id, err) && write_pins(saver, id, err) &&
+        adopt_metrics(saver, id, err) && database_script(db, "COMMIT", err)) {
         saver->manifest->checkpoint.id = id;
         return true;
     }
@@ -263,17 +292,20 @@ static bool write_all(Saver *saver, int64_t edits_seen, const StoreProgress *pro
     return false;
 }
 
-bool checkpoint_write(Database *db, Manifest *manifest, int64_t edits_seen,
+bool checkpoint_write(Database *db, Manifest *manifest, Session session,
                       const StoreProgress *progress, Error *err) {
     size_t sources = manifest->sources.count, assets = manifest->assets.count;
-    int64_t *contents = calloc(sources + assets + manifest->tensors.count, sizeof *contents);
+    size_t tensors = manifest->tensors.count, state = manifest->state.tensors.count;
+    int64_t *contents = calloc(sources + assets + tensors + state, sizeof *contents);
     if (!contents) return fail_memory(err);
     Saver saver = {.db = db,
                    .manifest = manifest,
                    .sources = contents,
                    .assets = contents + sources,
-                   .tensors = contents + sources + assets};
-    bool ok = write_all(&saver, edits_seen, progress, err);
+                   .tensors = contents + sources + assets,
+                   .state = contents + sources + assets + tensors,
+                   .session = session};
+    bool ok = write_all(&saver, progress, err);
     free(contents);
     return ok;
 }

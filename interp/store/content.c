@@ -16,15 +16,16 @@ enum {
     BATCH_BYTES = 32 << 20,
 };
 
-typedef struct {
+struct Content {
     Origin base;
     Store *store;
+    Content *next, **link; // in the store's list
     int64_t id;
     size_t chunk_bytes;
     char hash[HASH_DIGITS + 1];
     const char *kind;
     char name[];
-} Content;
+};
 
 static size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
 
@@ -129,9 +130,32 @@ static bool content_read(Origin *origin, size_t offset, size_t size, void *out, 
     return ok;
 }
 
+const char *store_hash(const Origin *origin) {
+    return origin->read == content_read ? ((const Content *)origin)->hash : NULL;
+}
+
 static void content_destroy(Origin *origin) {
-    store_release(((Content *)origin)->store);
-    free(origin);
+    Content *content = (Content *)origin;
+    pthread_mutex_lock(&content->store->mutex);
+    *content->link = content->next;
+    if (content->next) content->next->link = content->link;
+    pthread_mutex_unlock(&content->store->mutex);
+    store_release(content->store);
+    free(content);
+}
+
+static void join_store(Content *content, Store *store) {
+    content->store = store_retain(store);
+    content->next = store->contents;
+    content->link = &store->contents;
+    if (content->next) content->next->link = &content->next;
+    store->contents = content;
+}
+
+bool content_is_in_use(const Store *store, int64_t id) {
+    const Content *content = store->contents;
+    while (content && content->id != id) content = content->next;
+    return content != NULL;
 }
 
 // "[2,3]", as SQLite's json_array() spells it.
@@ -185,7 +209,7 @@ Origin *content_origin(Store *store, Query *query, int column, const char *kind,
     query_allocated(query, content);
     if (!content) return NULL;
     content->base = (Origin){.refs = 1, .read = content_read, .destroy = content_destroy};
-    content->store = store_retain(store);
+    join_store(content, store);
     content->kind = kind;
     memcpy(content->name, name, strlen(name) + 1);
     describe(content, query, column);
@@ -310,8 +334,8 @@ static bool insert_pieces(ContentWriter *writer, int64_t id, Error *err) {
 static bool write_content(ContentWriter *writer, Origin *origin, size_t chunk_bytes, int64_t *id,
                           Error *err) {
     ContentKey key = {.origin = origin, .chunk_bytes = chunk_bytes};
-    if (origin->read == content_read) { // it came from a model file, so its hash is known unread
-        memcpy(key.hash, ((Content *)origin)->hash, sizeof key.hash);
+    if (store_hash(origin)) { // it came from a model file, so its hash is known unread
+        memcpy(key.hash, store_hash(origin), sizeof key.hash);
         if (!find_content(writer->db, &key, id, err)) return false;
         if (*id) {
             advance(writer, origin_bytes(origin));

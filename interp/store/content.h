@@ -17,6 +17,8 @@ enum { CHUNK_BYTES = 1 << 20 };
 // Errors call it by its `kind` ("tensor") and `name`.
 Origin *content_origin(Store *store, Query *query, int column, const char *kind, const char *name);
 
+bool content_is_in_use(const Store *store, int64_t id); // whether an origin of this store reads it
+
 // ---- Writing ----
 
 // Set the first three fields and zero the others. It works within a transaction of the caller's,

@@ -167,9 +167,11 @@ Store *store_open(const char *path, Error *err) {
     return NULL;
 }
 
+const char *store_name(const Store *store) { return store->name; }
+
 bool store_note_edits(Store *store, Error *err) {
     return database_integer(&store->db, "SELECT value FROM nnl_meta WHERE name = 'edits'", NULL,
-                            &store->edits_seen, err);
+                            &store->session.edits_seen, err);
 }
 
 // ---- Writing ----
@@ -184,8 +186,18 @@ static bool connect_writer(const Store *store, Database *db, Error *err) {
            database_script(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;", err);
 }
 
+bool store_seal(Store *store, const char *reason, Error *err) {
+    free(store->sealed);
+    return (store->sealed = strdup(reason)) != NULL || fail_memory(err);
+}
+
+bool store_check_unsealed(const Store *store, Error *err) {
+    return !store->sealed || fail(err, "%s", store->sealed);
+}
+
 bool store_claim(Store *store, Error *err) {
     if (store->lock.path) return true;
+    if (!store_check_unsealed(store, err)) return false;
     if (!writer_lock_take(&store->lock, store->path, store->name, err)) return false;
     Database db = {0};
     if (!connect_writer(store, &db, err)) {
@@ -211,6 +223,14 @@ static void leave_wal_mode(Database *db) {
     database_script(db, "PRAGMA wal_checkpoint(TRUNCATE)", &ignored);
 }
 
+bool store_is_claimed(const Store *store) { return store->lock.path != NULL; }
+
+void store_unclaim(Store *store) {
+    if (store->lock.path) leave_wal_mode(&store->db);
+    store->db.writable = false;
+    writer_lock_drop(&store->lock);
+}
+
 // ---- Closing ----
 
 Store *store_retain(Store *store) {
@@ -225,14 +245,13 @@ void store_release(Store *store) {
     if (was_connected && size_of(store->path, "-wal") == 0) tidy(store);
     pthread_mutex_destroy(&store->mutex);
     array_free(&store->cache.bytes);
+    free(store->sealed);
     free(store->name);
     free(store);
 }
 
 void store_close(Store *store) {
     if (!store) return;
-    if (store->lock.path) leave_wal_mode(&store->db);
-    store->db.writable = false;
-    writer_lock_drop(&store->lock);
+    store_unclaim(store);
     store_release(store);
 }

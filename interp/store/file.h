@@ -15,13 +15,23 @@ typedef struct {
     ARRAY(char) bytes;
 } ChunkCache;
 
+// How far the file had come when the store began to work on it.
+typedef struct {
+    int64_t edits_seen;   // how many edits of pins the file had had at the last load
+    int64_t first_metric; // the id of the first row that this store logged, or 0
+} Session;
+
+typedef struct Content Content;
+
 struct Store {
     atomic_int refs;     // the opener's, and one for each origin
     char *name;          // as the caller spelt it
     char path[PATH_MAX]; // absolute, with links resolved
     Database db;
     WriterLock lock;
-    int64_t edits_seen;    // how many edits of pins the file had had at the last load
+    char *sealed; // why it may not be written, or NULL
+    Session session;
+    Content *contents;     // a list of the origins that are alive
     pthread_mutex_t mutex; // held while an origin reads
     ChunkCache cache;
 };
@@ -30,9 +40,6 @@ Store *store_retain(Store *store);
 void store_release(Store *store);
 
 bool store_note_edits(Store *store, Error *err); // brings edits_seen up to date
-
-// Makes the store the file's one writer, if it is not already, until it is closed.
-bool store_claim(Store *store, Error *err);
 
 // Removes the files that SQLite keeps beside the database at `path`.
 bool remove_companions(const char *path, Error *err);

@@ -40,12 +40,13 @@ static bool load_checkpoint(Loader *loader, int64_t id, Error *err) {
 }
 
 static void read_source(Loader *loader, Query *query) {
-    SourceRow row = {.name = query_text(query, 0, loader->arena), .is_entry = query_flag(query, 1)};
+    Arena *arena = &loader->manifest->source_arena;
+    SourceRow row = {.name = query_text(query, 0, arena), .is_entry = query_flag(query, 1)};
     Origin *origin = content_origin(loader->store, query, 2, "source", row.name);
     if (!origin) return;
     row.length = origin_bytes(origin);
     if (row.length > UINT32_MAX) query_reject(query, 2); // a span could not reach its end
-    char *text = query->failed ? NULL : arena_alloc(loader->arena, row.length + 1);
+    char *text = query->failed ? NULL : arena_alloc(arena, row.length + 1);
     if (query_allocated(query, text) && !origin->read(origin, 0, row.length, text, query->err))
         query->failed = true;
     origin_release(origin);
@@ -173,6 +174,25 @@ static bool check_complete(Loader *loader, Error *err) {
                             loader->manifest->tensors.count);
 }
 
+static bool load_state(Loader *loader, Error *err) {
+    TrainingState *state = &loader->manifest->state;
+    Query query = query_start(&loader->store->db,
+                              "SELECT scope, path, value, " CONTENT_COLUMNS " FROM nnl_state s "
+                              "LEFT JOIN nnl_content c ON c.id = s.content "
+                              "WHERE checkpoint = ? ORDER BY scope, position",
+                              (Cell[]){cell_integer(loader->manifest->checkpoint.id)}, err);
+    while (query_next(&query)) {
+        if (strcmp(query_word(&query, 0), "json") == 0) {
+            state->json = query_text(&query, 2, loader->arena);
+            continue;
+        }
+        const char *name = query_text(&query, 1, loader->arena);
+        Origin *origin = content_origin(loader->store, &query, 3, "training state", name);
+        if (!state_add(state, name, origin, err)) query.failed = true;
+    }
+    return query_end(&query);
+}
+
 static void share_tied_origins(Manifest *manifest) {
     for (size_t i = 0; i < manifest->tensors.count; i++) {
         TensorRow *row = &manifest->tensors.items[i];
@@ -185,7 +205,7 @@ bool store_load(Store *store, int64_t checkpoint, Manifest *manifest, Error *err
     Loader loader = {.store = store, .manifest = manifest, .arena = &manifest->arena};
     bool ok = database_script(&store->db, "BEGIN", err) &&
               load_checkpoint(&loader, checkpoint, err) && load_tables(&loader, err) &&
-              check_complete(&loader, err) &&
+              check_complete(&loader, err) && load_state(&loader, err) &&
               (manifest_index(manifest, err) || error_prefix(err, "cannot load %s", store->name)) &&
               store_note_edits(store, err);
     database_rollback(&store->db);

@@ -145,7 +145,38 @@ const TensorRow *manifest_tensor(const Manifest *manifest, const char *path) {
     return table_get(&manifest->index.tensors, path);
 }
 
+void manifest_swap_sources(Manifest *a, Manifest *b) {
+    Manifest old = *a;
+    a->sources = b->sources, b->sources = old.sources;
+    a->source_arena = b->source_arena, b->source_arena = old.source_arena;
+    a->index.sources = b->index.sources, b->index.sources = old.index.sources;
+}
+
+bool state_add(TrainingState *state, const char *name, Origin *origin, Error *err) {
+    if (!origin) return false;
+    if (array_push(&state->tensors, (StateRow){name, origin})) return true;
+    origin_release(origin);
+    return fail_memory(err);
+}
+
+bool state_copy(TrainingState *to, const TrainingState *from, Error *err) {
+    to->json = from->json;
+    for (size_t i = 0; i < from->tensors.count; i++) {
+        const StateRow *row = &from->tensors.items[i];
+        if (!state_add(to, row->name, origin_retain(row->origin), err)) return false;
+    }
+    return true;
+}
+
+void state_free(TrainingState *state) {
+    for (size_t i = 0; i < state->tensors.count; i++)
+        origin_release(state->tensors.items[i].origin);
+    array_free(&state->tensors);
+    state->json = NULL;
+}
+
 void manifest_free(Manifest *manifest) {
+    state_free(&manifest->state);
     for (size_t i = 0; i < manifest->assets.count; i++)
         origin_release(manifest->assets.items[i].data);
     for (size_t i = 0; i < manifest->tensors.count; i++)
@@ -157,5 +188,6 @@ void manifest_free(Manifest *manifest) {
     array_free(&manifest->hyperparams);
     array_free(&manifest->tensors);
     arena_free(&manifest->arena);
+    arena_free(&manifest->source_arena);
     *manifest = (Manifest){0};
 }

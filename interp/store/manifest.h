@@ -76,13 +76,31 @@ typedef struct {
 } TensorRow;
 
 typedef struct {
+    const char *name;
+    Origin *origin;
+} StateRow;
+
+// What a training run needs to go on, besides the model. Only its writer gives it a meaning.
+typedef struct {
+    const char *json; // NULL if there is no state
+    ARRAY(StateRow) tensors;
+} TrainingState;
+
+// Adds a tensor, and takes over the reference to its origin even when it fails. Fails on NULL.
+bool state_add(TrainingState *state, const char *name, Origin *origin, Error *err);
+bool state_copy(TrainingState *to, const TrainingState *from, Error *err); // borrows the strings
+void state_free(TrainingState *state);
+
+typedef struct {
     Arena arena;
+    Arena source_arena; // after a load, holds the sources' strings
     CheckpointRow checkpoint;
     ARRAY(SourceRow) sources;
     ARRAY(AssetRow) assets;
     ARRAY(ModuleRow) modules;
     ARRAY(HyperparamRow) hyperparams;
     ARRAY(TensorRow) tensors;
+    TrainingState state;
     struct {
         Table sources, assets, modules, hyperparams, tensors;
     } index;
@@ -99,5 +117,8 @@ const ModuleRow *manifest_module(const Manifest *manifest, const char *path);
 const HyperparamRow *manifest_hyperparam(const Manifest *manifest, const char *path,
                                          const char *name);
 const TensorRow *manifest_tensor(const Manifest *manifest, const char *path);
+
+// Lets the sources of a loaded manifest outlive it, in another that was loaded too.
+void manifest_swap_sources(Manifest *a, Manifest *b);
 
 void manifest_free(Manifest *manifest); // leaves it empty

@@ -13,7 +13,7 @@ static bool check_manifest(Manifest *manifest, const char *name, Error *err) {
 
 bool store_save(Store *store, Manifest *manifest, const StoreProgress *progress, Error *err) {
     return check_manifest(manifest, store->name, err) && store_claim(store, err) &&
-           checkpoint_write(&store->db, manifest, store->edits_seen, progress, err);
+           checkpoint_write(&store->db, manifest, store->session, progress, err);
 }
 
 static bool open_to_write(Database *db, const char *path, const char *name, Error *err) {
@@ -30,7 +30,8 @@ static bool fill(const Output *out, const char *name, Manifest *manifest,
     Database db = {0};
     bool ok = open_to_write(&db, output_temporary(out), name, err) &&
               database_configure(&db, err) && database_script(&db, settings, err) &&
-              schema_create(&db, err) && checkpoint_write(&db, manifest, 0, progress, err);
+              schema_create(&db, err) &&
+              checkpoint_write(&db, manifest, (Session){0}, progress, err);
     database_close(&db);
     return ok;
 }

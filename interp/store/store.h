@@ -31,11 +31,16 @@ bool store_recognizes(const char *path);
 // Opens a model file to read. Refuses any other file, a cut one and a newer format, untouched.
 Store *store_open(const char *path, Error *err);
 
+const char *store_name(const Store *store); // as it was given to store_open
+
 // Ends any writing. The file stays open until the last of its origins is released. Accepts NULL.
 void store_close(Store *store);
 
 // Fills an empty manifest with a checkpoint, by id or STORE_NEWEST. A failure leaves it empty.
 bool store_load(Store *store, int64_t checkpoint, Manifest *manifest, Error *err);
+
+// The `hash` of an origin that came from a model file, or NULL for any other.
+const char *store_hash(const Origin *origin);
 
 // Makes a file that holds one checkpoint, whole or not at all. A file that exists is replaced only
 // with `force`, and never while it is being written. `progress` may be NULL.
@@ -47,3 +52,13 @@ bool store_create(const char *path, bool force, Manifest *manifest, const StoreP
 // From its first save until it is closed the store is the file's one writer, and others are
 // refused.
 bool store_save(Store *store, Manifest *manifest, const StoreProgress *progress, Error *err);
+
+// Makes the store the file's one writer, if it is not already, and puts the file in WAL mode.
+// Fails at once if another process writes it. Every call that writes does this by itself.
+bool store_claim(Store *store, Error *err);
+bool store_is_claimed(const Store *store);
+void store_unclaim(Store *store); // as closing does; accepts a store that is not claimed
+
+// Has every later write fail with this message.
+bool store_seal(Store *store, const char *reason, Error *err);
+bool store_check_unsealed(const Store *store, Error *err);

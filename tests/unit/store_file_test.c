@@ -2,8 +2,10 @@
 // after a failure. Outputs in general are tested here too.
 #include "tests/unit/store_fixture.h"
 
+#include <linux/capability.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "lang/base/output.h"
@@ -100,19 +102,24 @@ START_TEST(has_one_writer_and_many_readers) {
 }
 END_TEST
 
+// Makes permissions hold for root too. As another user it could not reach its own temporary folder.
+static void drop_capabilities(void) {
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+    ck_assert_int_eq(syscall(SYS_capset, &header, none), 0);
+}
+
 START_TEST(reads_in_a_read_only_folder) {
     assert_ok(create(MODEL, false, NULL));
     if (_i) assert_sql("PRAGMA journal_mode = WAL", "wal");
     ck_assert(chmod(MODEL, 0444) == 0 && chmod(".", 0555) == 0);
-    bool is_root = getuid() == 0; // who may write anywhere, and so acts as nobody for a while
-    if (is_root) ck_assert_int_eq(setresuid(65534, 65534, 0), 0);
+    drop_capabilities();
     assert_weight(MODEL, STORE_NEWEST, 0);
     Manifest m;
     Store *store = open_model(&m);
     assert_fails(store_save(store, &m, NULL, &err), "cannot write model.db: Permission denied");
     store_close(store);
     manifest_free(&m);
-    if (is_root) ck_assert_int_eq(setresuid(0, 0, 0), 0);
     ck_assert_int_eq(chmod(".", 0700), 0);
     ck_assert_str_eq(listing(), MODEL);
 }
