@@ -50,6 +50,11 @@ typedef enum {
     BINARY_MAX, // NaN if either is
     BINARY_MIN,
     BINARY_POW,
+    // The gradients of activations: a, times the function's slope at b.
+    BINARY_GATE, // of ReLU: 0 where b <= 0, whatever a is
+    BINARY_GELU_GRAD,
+    BINARY_GELU_TANH_GRAD,
+    BINARY_SILU_GRAD,
     BINARY_COUNT
 } Binary;
 

@@ -61,6 +61,11 @@ typedef struct RowLeaves {
                       const float *bias, float epsilon);
     // y: [width] = the sums of n rows of x, for a width of at most REDUCE_MAX_WIDTH.
     void (*sum_columns)(size_t n, size_t width, float *y, const float *x, size_t x_row);
+    // The gradients of x, as in rows.h. `centers` says that the norm subtracts the mean.
+    void (*softmax_backward)(size_t n, float *dx, const float *dy, const float *y);
+    void (*log_softmax_backward)(size_t n, float *dx, const float *dy, const float *y);
+    void (*normalize_backward)(size_t n, float *dx, const float *dy, const float *x, bool centers,
+                               const float *gain, float epsilon);
 } RowLeaves;
 
 // One row of outputs of a window that slides over a plane whose padding has been filled in.

@@ -12,6 +12,9 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <time.h>
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+#endif
 
 #include "kernels/memory.h"
 #include "kernels/sizes.h"
@@ -28,6 +31,7 @@ typedef struct {
     PoolTask *task;
     void *context;
     size_t count, tasks;
+    bool flushes_denormals;
 } Loop;
 
 typedef struct {
@@ -46,6 +50,8 @@ struct Pool {
     int threads;
     char *scratch;
     size_t scratch_bytes; // for each thread
+    void *workspace;
+    size_t workspace_bytes;
     pthread_mutex_t mutex;
     pthread_cond_t published, finished;
     Worker workers[]; // threads - 1
@@ -55,6 +61,33 @@ static int64_t nanoseconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+#if defined(__x86_64__)
+enum { FLUSH_BITS = 0x8040 }; // flush to zero, and denormals are zero
+static uint64_t float_mode(void) { return _mm_getcsr(); }
+static void set_float_mode(uint64_t mode) { _mm_setcsr((unsigned)mode); }
+#elif defined(__aarch64__)
+enum { FLUSH_BITS = 1 << 24 };
+static uint64_t float_mode(void) {
+    uint64_t mode;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+    return mode;
+}
+static void set_float_mode(uint64_t mode) { __asm__ volatile("msr fpcr, %0" : : "r"(mode)); }
+#else
+enum { FLUSH_BITS = 0 };
+static uint64_t float_mode(void) { return 0; }
+static void set_float_mode(uint64_t mode) { (void)mode; }
+#endif
+
+static bool flushes_denormals(void) { return (float_mode() & FLUSH_BITS) != 0; }
+
+bool pool_flush_denormals(bool on) {
+    bool before = flushes_denormals();
+    if (on != before)
+        set_float_mode((float_mode() & ~(uint64_t)FLUSH_BITS) | (on ? FLUSH_BITS : 0));
+    return before;
 }
 
 // Spins for a few microseconds at most, and says whether `ready` came true.
@@ -85,6 +118,7 @@ static void work(Pool *pool, int thread) {
     long done = 0;
     for (long left; (left = atomic_fetch_sub(&pool->unclaimed, 1)) > 0; done++) {
         const Loop *loop = &pool->loop;
+        if (thread != 0 && done == 0) pool_flush_denormals(loop->flushes_denormals);
         size_t index = loop->tasks - (size_t)left;
         size_t share = loop->count / loop->tasks, longer = loop->count % loop->tasks;
         size_t begin = index * share + smaller(index, longer);
@@ -165,6 +199,7 @@ void pool_free(Pool *pool) {
     pthread_cond_destroy(&pool->finished);
     pthread_mutex_destroy(&pool->mutex);
     free(pool->scratch);
+    free(pool->workspace);
     free(pool);
 }
 
@@ -178,7 +213,7 @@ void pool_for(Pool *pool, size_t count, size_t cost, PoolTask *task, void *conte
         return;
     }
     tasks = smaller(tasks, (size_t)pool->threads * TASKS_PER_THREAD);
-    pool->loop = (Loop){task, context, count, tasks};
+    pool->loop = (Loop){task, context, count, tasks, flushes_denormals()};
     atomic_store_explicit(&pool->unfinished, (long)tasks, memory_order_relaxed);
     pool->unclaimed = (long)tasks;
     if (pool->sleepers > 0) wake(pool, &pool->published);
@@ -200,4 +235,12 @@ bool pool_reserve(Pool *pool, size_t bytes) {
 
 void *pool_scratch(const Pool *pool, int thread) {
     return pool->scratch + (size_t)thread * pool->scratch_bytes;
+}
+
+void *pool_workspace(Pool *pool, size_t bytes) {
+    if (pool->workspace && bytes <= pool->workspace_bytes) return pool->workspace;
+    free(pool->workspace);
+    pool->workspace = lines_alloc(1, bytes);
+    pool->workspace_bytes = bytes;
+    return pool->workspace;
 }

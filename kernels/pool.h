@@ -37,4 +37,12 @@ void pool_for(Pool *pool, size_t count, size_t cost, PoolTask *task, void *conte
 bool pool_reserve(Pool *pool, size_t bytes);
 void *pool_scratch(const Pool *pool, int thread);
 
+// Memory for all the threads to share, on the same terms. NULL if memory runs out.
+void *pool_workspace(Pool *pool, size_t bytes);
+
+// Makes the calling thread treat denormal floats as zero, or stop doing so, and returns whether it
+// did before. The tasks of a loop run in the mode of its caller. Where the CPU has no such mode,
+// this does nothing and returns false.
+bool pool_flush_denormals(bool on);
+
 #endif

@@ -13,6 +13,7 @@ struct Rows {
     float *y;
     const float *x, *gain, *bias;
     float epsilon;
+    const float *dy; // in a backward pass, where y is the gradient that it makes
 };
 
 static void softmax(const Rows *rows, float *y, const float *x) {
@@ -38,6 +39,28 @@ static void layer_norm(const Rows *rows, float *y, const float *x) {
 
 static void rms_norm(const Rows *rows, float *y, const float *x) {
     rows->kernels->rows->normalize(rows->n, y, x, 0, rows->gain, NULL, rows->epsilon);
+}
+
+static const float *row_of_dy(const Rows *rows, const float *dx) {
+    return rows->dy + (dx - rows->y);
+}
+
+static void softmax_backward(const Rows *rows, float *dx, const float *y) {
+    rows->kernels->rows->softmax_backward(rows->n, dx, row_of_dy(rows, dx), y);
+}
+
+static void log_softmax_backward(const Rows *rows, float *dx, const float *y) {
+    rows->kernels->rows->log_softmax_backward(rows->n, dx, row_of_dy(rows, dx), y);
+}
+
+static void layer_norm_backward(const Rows *rows, float *dx, const float *x) {
+    rows->kernels->rows->normalize_backward(rows->n, dx, row_of_dy(rows, dx), x, true, rows->gain,
+                                            rows->epsilon);
+}
+
+static void rms_norm_backward(const Rows *rows, float *dx, const float *x) {
+    rows->kernels->rows->normalize_backward(rows->n, dx, row_of_dy(rows, dx), x, false, rows->gain,
+                                            rows->epsilon);
 }
 
 static void run_rows(void *context, size_t begin, size_t end, int thread) {
@@ -68,4 +91,24 @@ void cpu_layer_norm(const Cpu *cpu, size_t rows, size_t n, float *y, const float
 void cpu_rms_norm(const Cpu *cpu, size_t rows, size_t n, float *y, const float *x,
                   const float *gain, float epsilon) {
     for_rows(cpu, rows, (Rows){.run = rms_norm, n, y, x, gain, NULL, epsilon});
+}
+
+void cpu_softmax_backward(const Cpu *cpu, size_t rows, size_t n, float *dx, const float *dy,
+                          const float *y) {
+    for_rows(cpu, rows, (Rows){.run = softmax_backward, n, dx, y, .dy = dy});
+}
+
+void cpu_log_softmax_backward(const Cpu *cpu, size_t rows, size_t n, float *dx, const float *dy,
+                              const float *y) {
+    for_rows(cpu, rows, (Rows){.run = log_softmax_backward, n, dx, y, .dy = dy});
+}
+
+void cpu_layer_norm_backward(const Cpu *cpu, size_t rows, size_t n, float *dx, const float *dy,
+                             const float *x, const float *gain, float epsilon) {
+    for_rows(cpu, rows, (Rows){.run = layer_norm_backward, n, dx, x, gain, NULL, epsilon, dy});
+}
+
+void cpu_rms_norm_backward(const Cpu *cpu, size_t rows, size_t n, float *dx, const float *dy,
+                           const float *x, const float *gain, float epsilon) {
+    for_rows(cpu, rows, (Rows){.run = rms_norm_backward, n, dx, x, gain, NULL, epsilon, dy});
 }

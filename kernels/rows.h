@@ -12,6 +12,16 @@ void cpu_layer_norm(const Cpu *cpu, size_t rows, size_t n, float *y, const float
 void cpu_rms_norm(const Cpu *cpu, size_t rows, size_t n, float *y, const float *x,
                   const float *gain, float epsilon);
 
+// The gradients of their x, from dy, which is that of y. dx may be dy.
+void cpu_softmax_backward(const Cpu *cpu, size_t rows, size_t n, float *dx, const float *dy,
+                          const float *y);
+void cpu_log_softmax_backward(const Cpu *cpu, size_t rows, size_t n, float *dx, const float *dy,
+                              const float *y);
+void cpu_layer_norm_backward(const Cpu *cpu, size_t rows, size_t n, float *dx, const float *dy,
+                             const float *x, const float *gain, float epsilon);
+void cpu_rms_norm_backward(const Cpu *cpu, size_t rows, size_t n, float *dx, const float *dy,
+                           const float *x, const float *gain, float epsilon);
+
 // Over no elements these give 0, NaN, -infinity and infinity. NaN wins a maximum or a minimum.
 typedef enum { REDUCE_SUM, REDUCE_MEAN, REDUCE_MAX, REDUCE_MIN } Reduction;
 

@@ -97,12 +97,37 @@ static double matmul_flops(const Node *node) {
     return flops_per_output(node) * (2 * k + (node->input_count > 2));
 }
 
+static Node *flip_matrices(Builder *b, Node *x) {
+    return b->failed ? NULL : build_transpose(b, x, x->shape.rank - 2, x->shape.rank - 1);
+}
+
+// All the vectors along the last axis, as the rows of one matrix.
+static Node *as_rows(Builder *b, Node *x) {
+    Shape outer = shape_axes(&x->shape, 0, x->shape.rank - 1);
+    return build_reshape(b, x, &(Shape){2, {shape_elements(&outer), size_at(&x->shape, -1)}});
+}
+
+static void matmul_grad(Builder *b, const Backward *back) {
+    bool transposed = *(const bool *)back->params;
+    Node *x = back->inputs[0], *y = back->inputs[1], *dy = back->dy;
+    if (back->wanted[0]) back->dx[0] = build_matmul(b, dy, transposed ? y : flip_matrices(b, y));
+    if (back->input_count > 2 && back->wanted[2]) back->dx[2] = dy;
+    if (!back->wanted[1]) return;
+    if (y->shape.rank == 2) { // one deep product then sums over the batch too
+        x = as_rows(b, x);
+        dy = as_rows(b, dy);
+    }
+    back->dx[1] = transposed ? build_matmul(b, flip_matrices(b, dy), x)
+                             : build_matmul(b, flip_matrices(b, x), dy);
+}
+
 static const Op op_matmul = {.name = "matmul",
                              .kind = OP_PRODUCT,
                              .bias_axis = -1,
                              .params_size = sizeof(bool),
                              .run = matmul_run,
-                             .flops = matmul_flops};
+                             .flops = matmul_flops,
+                             .grad = matmul_grad};
 
 bool matmul_takes_packed(const Node *node) {
     return node->op == &op_matmul && node->dtype == DTYPE_F32 && node->inputs[1]->shape.rank == 2;

@@ -11,14 +11,20 @@ typedef struct {
     size_t n; // the elements in a row
 } RowParams;
 
-static bool rows_run(Job *job) {
-    const RowParams *params = job->params;
-    const float *in[3] = {0};
+// Finds the elements of the inputs, and a buffer for the result, which may be that of the first.
+static bool start_rows(Job *job, const float *in[3]) {
     for (size_t i = 0; i < job->node->input_count; i++) {
         in[i] = job_elements(job, job_input(job, i));
         if (!in[i]) return false;
     }
-    if (!job_reuse(job, job->node->inputs[0], 1) && !job_allocate(job)) return false;
+    const Node *first = job->node->inputs[0];
+    return (tensor_is_contiguous(&first->value) && job_reuse(job, first, 1)) || job_allocate(job);
+}
+
+static bool rows_run(Job *job) {
+    const RowParams *params = job->params;
+    const float *in[3] = {0};
+    if (!start_rows(job, in)) return false;
     float *y = (float *)job->out->data;
     size_t n = params->n, rows = (size_t)shape_elements(&job->out->shape) / n;
     switch (params->function) {
@@ -35,8 +41,51 @@ static bool rows_run(Job *job) {
 // Each of the four takes about five operations for an element.
 static double rows_flops(const Node *node) { return 5 * flops_per_output(node); }
 
-static const Op op_rows = {
-    .name = "rows", .params_size = sizeof(RowParams), .run = rows_run, .flops = rows_flops};
+// The inputs are dy, and then the result of a softmax, or a norm's x and perhaps its gain.
+static bool rows_backward_run(Job *job) {
+    const RowParams *params = job->params;
+    const float *in[3] = {0};
+    if (!start_rows(job, in)) return false;
+    float *dx = (float *)job->out->data, epsilon = params->epsilon;
+    const Cpu *cpu = job->cpu;
+    size_t n = params->n, rows = (size_t)shape_elements(&job->out->shape) / n;
+    switch (params->function) {
+    case ROWS_SOFTMAX: cpu_softmax_backward(cpu, rows, n, dx, in[0], in[1]); break;
+    case ROWS_LOG_SOFTMAX: cpu_log_softmax_backward(cpu, rows, n, dx, in[0], in[1]); break;
+    case ROWS_LAYER_NORM:
+        cpu_layer_norm_backward(cpu, rows, n, dx, in[0], in[1], in[2], epsilon);
+        break;
+    case ROWS_RMS_NORM:
+        cpu_rms_norm_backward(cpu, rows, n, dx, in[0], in[1], in[2], epsilon);
+        break;
+    }
+    return true;
+}
+
+static const Op op_rows_backward = {.name = "rows_backward",
+                                    .params_size = sizeof(RowParams),
+                                    .run = rows_backward_run,
+                                    .flops = rows_flops};
+
+static void rows_grad(Builder *b, const Backward *back) {
+    const RowParams *params = back->params;
+    bool is_norm = params->function == ROWS_LAYER_NORM || params->function == ROWS_RMS_NORM;
+    Node *x = back->inputs[0], *gain = back->input_count > 1 ? back->inputs[1] : NULL;
+    if (back->wanted[0])
+        back->dx[0] =
+            build_node(b, &op_rows_backward, DTYPE_F32, &x->shape,
+                       (Node *[]){back->dy, is_norm ? x : back->y, gain}, gain ? 3 : 2, params);
+    if (gain && back->wanted[1])
+        back->dx[1] =
+            build_mul(b, back->dy, build_node(b, back->op, DTYPE_F32, &x->shape, &x, 1, params));
+    if (back->input_count > 2 && back->wanted[2]) back->dx[2] = back->dy;
+}
+
+static const Op op_rows = {.name = "rows",
+                           .params_size = sizeof(RowParams),
+                           .run = rows_run,
+                           .flops = rows_flops,
+                           .grad = rows_grad};
 
 static Node *spell_out_softmax(Builder *b, Node *x, int axis, bool logarithm) {
     if (shape_elements(&x->shape) == 0) return x;

@@ -49,6 +49,10 @@ INLINE Vec vec_add(Vec a, Vec b) { return a + b; }
 INLINE Vec vec_sub(Vec a, Vec b) { return a - b; }
 INLINE Vec vec_mul(Vec a, Vec b) { return a * b; }
 INLINE Vec vec_div(Vec a, Vec b) { return a / b; }
+INLINE Vec vec_gate(Vec a, Vec b) { return (Vec)((Bits)a & ~(b <= 0)); }
+INLINE Vec vec_gelu_grad(Vec a, Vec b) { return a * gelu_slope(b); }
+INLINE Vec vec_gelu_tanh_grad(Vec a, Vec b) { return a * gelu_tanh_slope(b); }
+INLINE Vec vec_silu_grad(Vec a, Vec b) { return a * silu_slope(b); }
 
 // Squares and cubes are what models use. The rest is left to libm.
 INLINE Vec vec_pow(Vec a, Vec b) {
@@ -88,6 +92,10 @@ BINARY(div)
 BINARY(maximum)
 BINARY(minimum)
 BINARY(pow)
+BINARY(gate)
+BINARY(gelu_grad)
+BINARY(gelu_tanh_grad)
+BINARY(silu_grad)
 
 INLINE Halves load_halves(const uint16_t *x, size_t n) {
     Halves halves = {0};
@@ -163,6 +171,11 @@ const Elementwise EXPORTED(elementwise) = {
     .binary[BINARY_MAX] = {maximum_runs, maximum_run_scalar, maximum_scalar_run},
     .binary[BINARY_MIN] = {minimum_runs, minimum_run_scalar, minimum_scalar_run},
     .binary[BINARY_POW] = {pow_runs, pow_run_scalar, pow_scalar_run},
+    .binary[BINARY_GATE] = {gate_runs, gate_run_scalar, gate_scalar_run},
+    .binary[BINARY_GELU_GRAD] = {gelu_grad_runs, gelu_grad_run_scalar, gelu_grad_scalar_run},
+    .binary[BINARY_GELU_TANH_GRAD] = {gelu_tanh_grad_runs, gelu_tanh_grad_run_scalar,
+                                      gelu_tanh_grad_scalar_run},
+    .binary[BINARY_SILU_GRAD] = {silu_grad_runs, silu_grad_run_scalar, silu_grad_scalar_run},
     .from_f16 = from_f16,
     .to_f16 = to_f16,
     .from_bf16 = from_bf16,

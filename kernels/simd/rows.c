@@ -111,6 +111,52 @@ static void sum_columns(size_t n, size_t width, float *y, const float *x, size_t
         vec_store_upto(y + j, width - j, __builtin_convertvector(totals[j / LANES], Vec));
 }
 
+static void softmax_backward(size_t n, float *dx, const float *dy, const float *y) {
+    double total = 0;
+    for (size_t i = 0; i < n;) {
+        Vec sums = vec_splat(0);
+        for (size_t end = smaller(n, i + STRETCH / CHAINS); i < end; i += LANES)
+            sums = vec_fma(vec_load_upto(dy + i, n - i), vec_load_upto(y + i, n - i), sums);
+        total += vec_sum(sums);
+    }
+    for (size_t i = 0; i < n; i += LANES) {
+        Vec excess = vec_load_upto(dy + i, n - i) - (float)total;
+        vec_store_upto(dx + i, n - i, excess * vec_load_upto(y + i, n - i));
+    }
+}
+
+static void log_softmax_backward(size_t n, float *dx, const float *dy, const float *y) {
+    float total = (float)sum(n, dy);
+    for (size_t i = 0; i < n; i += LANES) {
+        Vec share = vec_exp_negative(vec_load_upto(y + i, n - i));
+        vec_store_upto(dx + i, n - i, vec_load_upto(dy + i, n - i) - share * total);
+    }
+}
+
+// With g = dy * gain and u the normalized x, dx = (g - mean(g) - u * mean(g * u)) * scale.
+static void normalize_backward(size_t n, float *dx, const float *dy, const float *x, bool centers,
+                               const float *gain, float epsilon) {
+    float mean = centers ? (float)(sum(n, x) / (double)n) : 0;
+    float scale = 1 / sqrtf((float)(sum_of(n, x, mean, true) / (double)n) + epsilon);
+    double products = 0;
+    for (size_t i = 0; i < n;) {
+        Vec sums = vec_splat(0);
+        for (size_t end = smaller(n, i + STRETCH / CHAINS); i < end; i += LANES) {
+            Vec g = vec_load_upto(dy + i, n - i);
+            if (gain) g *= vec_load_upto(gain + i, n - i);
+            vec_store_upto(dx + i, n - i, g);
+            sums = vec_fma(g, vec_load_upto(x + i, n - i) - mean, sums);
+        }
+        products += vec_sum(sums);
+    }
+    float shift = centers ? (float)(sum(n, dx) / (double)n) : 0;
+    float slope = (float)(products / (double)n * scale * scale);
+    for (size_t i = 0; i < n; i += LANES) {
+        Vec along = (vec_load_upto(x + i, n - i) - mean) * slope;
+        vec_store_upto(dx + i, n - i, (vec_load_upto(dx + i, n - i) - shift - along) * scale);
+    }
+}
+
 const RowLeaves EXPORTED(rows) = {
     .sum = sum,
     .max = max,
@@ -119,4 +165,7 @@ const RowLeaves EXPORTED(rows) = {
     .exp_sum = exp_sum,
     .normalize = normalize,
     .sum_columns = sum_columns,
+    .softmax_backward = softmax_backward,
+    .log_softmax_backward = log_softmax_backward,
+    .normalize_backward = normalize_backward,
 };

@@ -150,10 +150,27 @@ INLINE Vec vec_gelu(Vec x) {
 }
 
 // (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel for negative u.
+#define GELU_LINEAR ((float)(M_2_SQRTPI * M_SQRT2))
+#define GELU_CUBIC ((float)(M_2_SQRTPI * M_SQRT2 * 0.044715))
 INLINE Vec vec_gelu_tanh(Vec x) {
-    const double scale = M_2_SQRTPI * M_SQRT2;
-    Vec factor = vec_fma(x * x, vec_splat((float)(scale * 0.044715)), vec_splat((float)scale));
-    return x * vec_sigmoid(x * factor);
+    return x * vec_sigmoid(x * vec_fma(x * x, vec_splat(GELU_CUBIC), vec_splat(GELU_LINEAR)));
+}
+
+// The slopes of those three, good to about 10^-6 in absolute terms.
+INLINE Vec silu_slope(Vec x) {
+    Vec weight = vec_sigmoid(x);
+    return vec_fma(x * weight, 1 - weight, weight);
+}
+
+INLINE Vec gelu_slope(Vec x) {
+    Vec tail = normal_tail(vec_abs(x));
+    Vec density = vec_exp_negative(x * x * -0.5F) * (float)(M_2_SQRTPI * M_SQRT2 / 4);
+    return vec_fma(x, density, vec_select(x < 0, tail, 1 - tail));
+}
+
+INLINE Vec gelu_tanh_slope(Vec x) {
+    Vec cubic = x * x * GELU_CUBIC, weight = vec_sigmoid(x * (cubic + GELU_LINEAR));
+    return vec_fma(x * weight * (1 - weight), 3 * cubic + GELU_LINEAR, weight);
 }
 
 #endif

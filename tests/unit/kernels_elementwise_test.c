@@ -126,6 +126,7 @@ static double exact_binary(Binary op, double a, double b) {
     case BINARY_DIV: return a / b;
     case BINARY_MAX: return a > b || isnan(a) ? a : b;
     case BINARY_MIN: return a < b || isnan(a) ? a : b;
+    case BINARY_GATE: return b <= 0 ? 0 : a;
     default: return pow(a, b);
     }
 }
@@ -155,6 +156,25 @@ START_TEST(binary_kernels_meet_every_pair) {
             EXPECT(same_bits(y + n, special + n, (COUNT - n) * sizeof *y), "wrote past the end");
         }
     }
+}
+END_TEST
+
+START_TEST(slopes_match_differences) {
+    enum { COUNT = 2003 };
+    double (*const functions[])(double) = {exact_gelu, exact_gelu_tanh, exact_silu};
+    double (*exact)(double) = functions[_i - BINARY_GELU_GRAD];
+    float *dy = random_floats(COUNT, 1), *x = random_floats(COUNT, 2), dx[COUNT];
+    for (size_t i = 0; i < COUNT; i++) x[i] *= i % 2 ? 4 : 200;
+    const Kernels *kernels;
+    for (size_t set = 0; (kernels = tested_set(set)); set++) {
+        kernels->elementwise->binary[_i][VECTOR_VECTOR](COUNT, dx, dy, x);
+        for (size_t i = 0; i < COUNT; i++) {
+            double want = dy[i] * (exact(x[i] + 1e-5) - exact(x[i] - 1e-5)) / 2e-5;
+            EXPECT(is_close(dx[i], want, 2e-6), "%s: wrong slope at %g", kernels->name, x[i]);
+        }
+    }
+    free(dy);
+    free(x);
 }
 END_TEST
 
@@ -210,7 +230,9 @@ int main(void) {
     tcase_add_loop_test(tests, unary_kernels_are_accurate, 0, UNARY_COUNT);
     tcase_add_loop_test(tests, short_runs_in_place_give_the_same_bits, 0, UNARY_COUNT);
     tcase_add_test(tests, logarithms_of_powers_are_whole);
-    tcase_add_loop_test(tests, binary_kernels_meet_every_pair, 0, BINARY_COUNT * OPERANDS_COUNT);
+    tcase_add_loop_test(tests, binary_kernels_meet_every_pair, 0,
+                        (BINARY_GATE + 1) * OPERANDS_COUNT);
+    tcase_add_loop_test(tests, slopes_match_differences, BINARY_GELU_GRAD, BINARY_COUNT);
     tcase_add_loop_test(tests, converts_every_half, 0, 2);
     return run_tests("kernels", tests);
 }

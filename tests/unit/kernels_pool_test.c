@@ -139,6 +139,26 @@ START_TEST(has_defaults_and_finds_sets_by_name) {
 }
 END_TEST
 
+static void halve_smallest(void *context, size_t begin, size_t end, int thread) {
+    volatile float smallest = 0x1p-126F;
+    (void)thread;
+    for (size_t i = begin; i < end; i++) ((float *)context)[i] = smallest / 2;
+}
+
+START_TEST(tasks_treat_denormals_as_the_caller_does) {
+    Pool *pool = pool_create(3);
+    for (int round = 0; round < 200; round++) {
+        float halves[96];
+        ck_assert(!pool_flush_denormals(round % 2));
+        pool_for(pool, LENGTH(halves), 1 << 20, halve_smallest, halves);
+        bool flushed = pool_flush_denormals(false);
+        for (int i = 0; i < LENGTH(halves); i++)
+            EXPECT(halves[i] == (flushed ? 0 : 0x1p-127F), "a task ran in the other mode");
+    }
+    pool_free(pool);
+}
+END_TEST
+
 int main(void) {
     TCase *tests = tcase_create("pool");
     tcase_add_loop_test(tests, two_pools_visit_every_item_once, 0, 4);
@@ -146,5 +166,6 @@ int main(void) {
     tcase_add_test(tests, scratch_is_apart_and_outlives_a_refusal);
     tcase_add_loop_test(tests, reads_the_quota, 0, LENGTH(cgroups));
     tcase_add_test(tests, has_defaults_and_finds_sets_by_name);
+    tcase_add_test(tests, tasks_treat_denormals_as_the_caller_does);
     return run_tests("kernels", tests);
 }

@@ -66,6 +66,57 @@ START_TEST(transforms_rows_in_place) {
 END_TEST
 
 typedef struct {
+    RowCase row;
+    const float *x; // or the result, for a softmax
+} BackwardCase;
+
+static void run_backward(const Cpu *cpu, const void *operation, float *dy) {
+    const RowCase *c = operation;
+    const float *x = ((const BackwardCase *)operation)->x;
+    if (c->op == SOFTMAX) cpu_softmax_backward(cpu, ROWS, c->n, dy, dy, x);
+    if (c->op == LOG_SOFTMAX) cpu_log_softmax_backward(cpu, ROWS, c->n, dy, dy, x);
+    if (c->op == LAYER_NORM) cpu_layer_norm_backward(cpu, ROWS, c->n, dy, dy, x, c->gain, epsilon);
+    if (c->op == RMS_NORM) cpu_rms_norm_backward(cpu, ROWS, c->n, dy, dy, x, c->gain, epsilon);
+}
+
+// The slope of the sum of y * dy along x[i], by a central difference. It overwrites y.
+static double row_slope(const RowCase *c, double *y, float *x, const float *dy, size_t i) {
+    float middle = x[i];
+    double rise = 0;
+    for (int side = -1; side <= 1; side += 2) {
+        x[i] = middle + (float)side * 0x1p-20F;
+        exact_row(c, y, x);
+        for (size_t j = 0; j < c->n; j++) rise += side * y[j] * dy[j];
+    }
+    x[i] = middle;
+    return rise * 0x1p19;
+}
+
+START_TEST(gradients_match_differences) {
+    size_t n = lengths[_i];
+    float *x = random_floats(ROWS * n, 1), *gain = random_floats(n, 2);
+    float *dy = random_floats(ROWS * n, 3), *result = allocate(ROWS * n, sizeof *result);
+    double *want = allocate(ROWS * n, sizeof *want), *y = allocate(n, sizeof *y);
+    for (size_t i = 0; i < ROWS * n; i += 2) x[i] += 2; // a tiny variance would magnify rounding
+    for (RowOp op = 0; op < ROW_OP_COUNT; op++) {
+        BackwardCase c = {{op, n, _i % 2 ? gain : NULL, NULL}, op < LAYER_NORM ? result : x};
+        for (size_t at = 0; at < ROWS * n; at += n) {
+            exact_row(&c.row, y, x + at);
+            for (size_t i = 0; i < n; i++) result[at + i] = (float)y[i];
+            for (size_t i = 0; i < n; i++) want[at + i] = row_slope(&c.row, y, x + at, dy + at, i);
+        }
+        check_trial((Trial){run_backward, &c, ROWS * n, dy, want, 2e-6});
+    }
+    free(x);
+    free(gain);
+    free(dy);
+    free(result);
+    free(want);
+    free(y);
+}
+END_TEST
+
+typedef struct {
     size_t outer, n, inner;
 } Extent;
 
@@ -151,5 +202,6 @@ int main(void) {
     tcase_add_loop_test(tests, transforms_rows_in_place, 0, LENGTH(lengths));
     tcase_add_loop_test(tests, reduces, 0, LENGTH(extents));
     tcase_add_loop_test(tests, long_sums_stay_accurate, 1, 3);
+    tcase_add_loop_test(tests, gradients_match_differences, 0, LENGTH(lengths) - 2);
     return run_tests("kernels", tests);
 }
