@@ -4,12 +4,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "interp/builtins/asset.h"
 #include "interp/builtins/files.h"
 #include "interp/builtins/plain.h"
 #include "interp/model/builtins.h"
 #include "interp/model/cache.h"
-#include "interp/model/setting.h"
+#include "interp/model/stored.h"
 #include "interp/ops/ops.h"
 #include "lang/syntax/number.h"
 
@@ -36,39 +35,6 @@ static bool elements(void *context, Node *node, const void **out) {
 static bool flush(void *context) {
     Model *model = context;
     return executor_flush(model->executor, vm_graph(model->vm), model->err);
-}
-
-const HyperparamRow *model_hyperparam(const Model *model, const char *path, const char *name) {
-    return manifest_hyperparam(&model->stored, path, name);
-}
-
-static bool pinned(void *context, const char *path, const char *name, Value *value) {
-    Model *model = context;
-    const HyperparamRow *row = model_hyperparam(model, path, name);
-    return !row || !row->pinned || setting_to_value(&row->value, value, model->err) ||
-           error_prefix(model->err, "the pinned hyperparameter '%s'", name);
-}
-
-static bool stored_tensor(void *context, const char *path, Origin **origin) {
-    const TensorRow *row = manifest_tensor(&((Model *)context)->stored, path);
-    if (row) *origin = origin_retain(row->origin);
-    return true;
-}
-
-static bool stored_asset(void *context, const char *path, Value *value) {
-    Model *model = context;
-    const AssetRow *row = manifest_asset(&model->stored, path);
-    if (!row) return true;
-    size_t size = origin_bytes(row->data);
-    char *bytes = malloc(size + 1);
-    Value decoded = value_none();
-    bool ok = (bytes || fail_memory(model->err)) &&
-              row->data->read(row->data, 0, size, bytes, model->err) &&
-              (asset_decode(vm_graph(model->vm), row->kind, bytes, size, &decoded, model->err) ||
-               error_prefix(model->err, "the asset '%s'", path));
-    if (ok) *value = decoded;
-    free(bytes);
-    return ok;
 }
 
 // ---- Opening
@@ -98,9 +64,11 @@ Model *model_new(const ModelOptions *options, Error *err) {
                  .write = write_text,
                  .elements = elements,
                  .flush = flush,
-                 .pinned = pinned,
+                 .pinned = stored_pin,
                  .stored_tensor = stored_tensor,
-                 .stored_asset = stored_asset},
+                 .stored_asset = stored_asset,
+                 .enter_model = stored_enter_model,
+                 .leave_model = stored_leave_model},
     };
     bool ok = (model->executor = executor_new(options->executor, err)) &&
               (model->vm = vm_new(&model->host, options->seed, err)) &&
@@ -122,6 +90,8 @@ void model_free(Model *model) {
     manifest_free(&model->stored);
     store_close(model->store);
     access_free(&model->access);
+    array_free(&model->entered);
+    array_free(&model->edits.pins);
     free(model);
 }
 
@@ -231,6 +201,26 @@ static bool load_script(Model *model, const char *path) {
 bool model_load(Model *model, const char *name) {
     if (is_hub_name(name)) return load_from_hub(model, name);
     return is_model_file(name) ? load_file(model, name, name) : load_script(model, name);
+}
+
+bool model_reload(Model *model, const char *name) {
+    Model old = *model;
+    Table files = {0};
+    model->store = NULL;
+    model->stored = (Manifest){0};
+    model->edits.pins.count = 0;
+    bool ok = sources_forget(&model->sources, &files, model->err) && model_load(model, name);
+    manifest_free(ok ? &old.stored : &model->stored);
+    store_close(ok ? old.store : model->store);
+    table_free(ok ? &files : &model->sources.files);
+    if (ok) return true;
+    model->store = old.store;
+    model->stored = old.stored;
+    model->edits = old.edits;
+    model->sources.files = files;
+    model->sources.entry = old.sources.entry;
+    model->sources.stored = old.sources.stored;
+    return false;
 }
 
 bool model_load_renewed(Model *model, const char *name) {

@@ -48,6 +48,12 @@ typedef struct {
     bool force;          // files may be replaced
 } ModelOptions;
 
+// What has been changed at the prompt, and stands in front of what is stored.
+typedef struct {
+    ARRAY(HyperparamRow) pins; // the last of a name counts
+    const Map *values;         // while the tree is built again: its tensors and assets, by path
+} Edits;
+
 typedef struct {
     ModelOptions options;
     Error *err;
@@ -60,6 +66,8 @@ typedef struct {
     Manifest stored;        // the checkpoint that the tree is bound to; empty without a store
     bool made_file;         // the load made the file of `options.weights`
     Repository *repository; // what is being imported, borrowed; or NULL
+    Edits edits;
+    ARRAY(const SourceFile *) entered; // the used model files that are running, outermost first
 
     Host host;
     Library libraries[5];
@@ -74,6 +82,9 @@ void model_abandon(Model *model); // accepts NULL
 // Runs the top level of a script, a model file, FILE@N for its checkpoint N, or "hf:org/name".
 // Each of the loads is for a new model.
 bool model_load(Model *model, const char *name);
+
+// Loads it once more into the same Vm. After a failure the model is as it was.
+bool model_reload(Model *model, const char *name);
 
 // Loads a model file with today's `models.*` sources in place of those that it holds.
 bool model_load_renewed(Model *model, const char *name);

@@ -2,27 +2,42 @@
 //
 // Each has a key, under which a model file stores it: "models.whisper" for a file of the stdlib,
 // and for any other its path from the entry script's folder. A script on disk uses files on disk.
-// A script from a model file uses only what that file holds.
+// A script from a model file uses only what that file holds. A model file that is used counts as a
+// folder of its sources, in which its entry is called `_model.nnl`.
 #pragma once
 
-#include "interp/store/manifest.h"
+#include "interp/store/store.h"
 #include "lang/eval/vm.h"
+
+// A model file that a script uses.
+typedef struct {
+    Store *store;
+    Manifest stored;
+} Base;
 
 typedef struct {
     Source source;
     const char *key;
-    bool is_prelude; // of the stdlib but not of `models`, so never stored
+    const char *prefix;   // makes a key into a name that the user can find
+    const Manifest *home; // the checkpoint that it came out of, or NULL
+    const char *home_key; // and its key there
+    const Base *base;     // of which it is the entry, or NULL
+    bool is_prelude;      // of the stdlib but not of `models`, so never stored
 } SourceFile;
 
-// Starts as all zeros.
+// Starts as all zeros. A source lasts until sources_free(), even once it is out of `files`.
 typedef struct {
     Arena arena;
     Table files; // by key, in the order of their first use
     const Source *entry;
-    const char *prefix;     // makes a key into a name that the user can find
-    const Manifest *stored; // or NULL
+    const Manifest *stored; // that the entry came out of, or NULL
     bool renews_stdlib;     // the stored `models.*` sources give way to today's
+    ARRAY(Base *) bases;
 } Sources;
+
+static inline const SourceFile *source_file(const Source *source) {
+    return (const SourceFile *)source;
+}
 
 bool sources_add_prelude(Sources *sources, Vm *vm, Error *err);
 
@@ -34,6 +49,16 @@ bool sources_open_text(Sources *sources, const char *name, const char *text, Err
 // The source for `use NAME`, or for `use "NAME"` if `is_file`, in the source `from`; or NULL.
 const Source *sources_find(Sources *sources, const char *name, bool is_file, const Source *from,
                            Error *err);
+
+// Text that was typed, which is no part of the model. It uses files in the working folder.
+const Source *sources_typed(Sources *sources, const char *name, const char *text, Error *err);
+
+// A copy of the entry with more text at its end; and a way to make either one the entry.
+const Source *sources_extended(Sources *sources, const char *more, Error *err);
+void sources_set_entry(Sources *sources, const Source *entry);
+
+// Moves all of `files` to `old`, and keeps only the prelude, so that an entry can be opened anew.
+bool sources_forget(Sources *sources, Table *old, Error *err);
 
 void sources_free(Sources *sources);
 

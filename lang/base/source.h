@@ -10,6 +10,8 @@ typedef struct {
     const char *text; // UTF-8, with a NUL after it
     size_t length;
     bool is_stdlib; // errors point at the caller's line instead
+    bool is_stored; // it came out of a model file
+    bool is_model;  // it is the entry of a model file that another source uses
 } Source;
 
 // Bytes [begin, end) of a source that outlives the span. All zero means nowhere.

@@ -83,7 +83,7 @@ bool assign_binding(Frame *frame, Binding binding, Value value) {
     if (global->value.type == VALUE_UNSET) vm->epoch++;
     value_replace(&global->value, value);
     bool is_root =
-        global->scope == vm->script && !vm->is_sealed && strcmp(global->name, "model") == 0;
+        global->scope == vm->rooted && !vm->is_sealed && strcmp(global->name, "model") == 0;
     return !is_root || place(vm, value, "");
 }
 

@@ -36,6 +36,7 @@ typedef struct Scope {
     Table globals;
     ARRAY(struct Scope *) uses; // directly or not; a later one hides an earlier
     bool is_prelude, is_running;
+    unsigned run; // the vm_run that made it
 } Scope;
 
 // The builtins that syntax stands for.
@@ -61,7 +62,9 @@ struct Vm {
     Scope builtins;
     Table prelude; // of Globals
     ARRAY(Scope *) scopes;
-    Scope *script;
+    Scope *script, *prompt; // or NULL
+    Scope *rooted;          // whose `model` is the root for now: the script, or a used model file
+    unsigned run, runs;     // the vm_run in force, and how many there have been
     unsigned epoch; // grows whenever a name may have come to mean something else
     Function *hooks[HOOK_COUNT];
     ARRAY(Value) natives; // every builtin
@@ -71,6 +74,8 @@ struct Vm {
     Value root, assets;
     bool only_declares;
     bool is_sealed; // the top level has ended
+    bool is_typing; // a statement from the prompt is running, and may change the tree
+    bool is_confined;
     int bodies;     // module bodies that are running
     Module *modules;
     const Observer *observer;
@@ -88,6 +93,7 @@ typedef struct {
     const Code *code;
     Value *slots;
     Module *self; // or NULL
+    bool was_confined;
     Value result;
     Span returned_at;
     const Ast *show; // the one that a module's body has passed
@@ -130,10 +136,18 @@ Global *global_meaning(Vm *vm, Global *global);               // the one with a 
 Value global_function(Vm *vm, Global *global);                // skips other values; may be unset
 bool fail_unknown_name(Vm *vm, const Global *global, const Code *around);
 bool fail_unknown_function(Vm *vm, const Global *global);
-bool run_use(Vm *vm, const Ast *use);
+Global *scope_search(Vm *vm, const Scope *scope, const char *name); // NULL unless it has a value
+void scope_each_name(Vm *vm, const Scope *scope, void (*visit)(void *context, const char *name),
+                     void *context);
+
+// file.c
+Scope *scope_new(Vm *vm, const Source *source);
+bool scope_use(Vm *vm, Scope *scope, Scope *used); // and all that it uses
+bool run_use(Vm *vm, Scope *scope, const Ast *use);
 
 // resolve.c
 Code *resolve_file(Vm *vm, Scope *scope, Ast *statements);
+Code *resolve_typed(Vm *vm, Ast *statement, Value here); // whose members are bare names
 Code *resolve_builtin(Vm *vm, const Builtin *builtin);
 
 // type.c
@@ -217,3 +231,4 @@ bool weight_bind_stored(Vm *vm, Weight *weight, const char *path);
 
 // tree.c
 bool seal_tree(Vm *vm);
+bool fill_used_tree(Vm *vm, Value root); // with the weights and assets of its own model file

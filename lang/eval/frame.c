@@ -55,6 +55,11 @@ bool function_print(Vm *vm, const Function *function, Text *out) {
     return true;
 }
 
+static void confine(Vm *vm, bool is_confined) {
+    vm->is_confined = is_confined;
+    if (vm->host->is_confined) *vm->host->is_confined = is_confined;
+}
+
 bool frame_open(Vm *vm, const Code *code, Function *function, Module *self, Frame *frame) {
     uintptr_t here = (uintptr_t)__builtin_frame_address(0);
     if (!interrupt_check(vm->graph.interrupt, vm->err)) return false;
@@ -69,6 +74,9 @@ bool frame_open(Vm *vm, const Code *code, Function *function, Module *self, Fram
     *frame = (Frame){.vm = vm, .code = code, .slots = vm->stack + vm->stack_used, .self = self};
     vm->stack_used += (size_t)code->slot_count;
     vm->depth++;
+    const Source *source = code->span.source;
+    frame->was_confined = vm->is_confined;
+    confine(vm, source->is_stored || (source->is_stdlib && vm->is_confined));
     for (int i = 0; i < code->slot_count; i++) frame->slots[i] = UNSET;
     for (int i = 0; function && i < code->capture_count; i++) {
         bool is_itself = code->captures[i].from == CAPTURE_ITSELF;
@@ -83,6 +91,7 @@ void frame_close(Frame *frame) {
     value_release(frame->result);
     frame->vm->stack_used -= (size_t)frame->code->slot_count;
     frame->vm->depth--;
+    confine(frame->vm, frame->was_confined);
 }
 
 int find_parameter(const Code *code, const char *name) {

@@ -37,6 +37,7 @@ typedef struct Code {
     const char *name; // "Linear.forward"
     const char *doc;  // or NULL
     Span span;
+    struct Scope *scope;
     const Ast *body;   // statements; or for an initialiser, one expression
     const Ast *result; // a type, or NULL
 

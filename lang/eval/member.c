@@ -49,18 +49,30 @@ bool member_get(Vm *vm, Value object, const char *name, Value *out) {
     return ok;
 }
 
+// Whether the name means the constructor's argument, although a member may have it too. A flag
+// such as Linear's `bias` names a tensor as well.
+static bool means_argument(Module *module, int member, Value value) {
+    if (member < 0) return true;
+    Value held = module_members(module)[member];
+    if (held.type == VALUE_WEIGHT) return value.type == VALUE_BOOL;
+    return is_plain_data(held) && is_plain_data(value);
+}
+
+static bool set_in_module(Vm *vm, Module *module, const char *name, Value value) {
+    const Code *code = module_code(module);
+    int member = (int)table_index(&code->members, name), argument = find_parameter(code, name);
+    if (member < 0 && argument < 0) return fail_no_member(vm, code, name);
+    if (!module_build(vm, module)) return false;
+    if (vm->is_typing && module->path && argument >= 0 && means_argument(module, member, value))
+        return vm->host->pin(vm->host->context, module, argument, value);
+    if (member >= 0) return module_write(vm, module, member, value);
+    return fail(vm->err, "'%s' is a hyperparameter of %s, so it cannot be assigned", name,
+                code->name);
+}
+
 bool member_set(Vm *vm, Value object, const char *name, Value value) {
     if (object.type == VALUE_TENSOR) return fail(vm->err, "cannot assign to a tensor's '%s'", name);
-    if (object.type == VALUE_MODULE) {
-        const Code *code = module_code(object.module);
-        int member = (int)table_index(&code->members, name);
-        if (member >= 0)
-            return module_build(vm, object.module) &&
-                   module_write(vm, object.module, member, value);
-        if (find_parameter(code, name) < 0) return fail_no_member(vm, code, name);
-        return fail(vm->err, "'%s' is a hyperparameter of %s, so it cannot be assigned", name,
-                    code->name);
-    }
+    if (object.type == VALUE_MODULE) return set_in_module(vm, object.module, name, value);
     Indices index;
     bool ok = name_as_index(vm, object, name, &index) && index_set(vm, &object, &index, value);
     indices_release(&index);

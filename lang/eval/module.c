@@ -235,12 +235,13 @@ bool module_write(Vm *vm, Module *module, int member, Value value) {
     Value *slot = &module_members(module)[member];
     const char *name = module_code(module)->members.entries[member].key;
     if (slot->type == VALUE_WEIGHT) return weight_assign(vm, module, member, value);
-    if (vm->is_sealed && module->path && (is_module(value) || is_module(*slot)))
+    bool is_fixed = vm->is_sealed && module->path;
+    if (is_fixed && !vm->is_typing && (is_module(value) || is_module(*slot)))
         return fail(vm->err,
                     "cannot change the child '%s': the tree is fixed once the top level has run",
                     name);
     value_replace(slot, value_retain(value));
-    return !module->path || place_child(vm, value, module->path, name);
+    return is_fixed || !module->path || place_child(vm, value, module->path, name);
 }
 
 bool vm_find_method(Vm *vm, Value module, const char *name, Value *method) {

@@ -70,4 +70,7 @@ bool module_follow(Vm *vm, Value module, const char *path, Value *out);
 // Gives a weight the elements of an origin of its shape, cast to its dtype.
 bool weight_load(Vm *vm, Weight *weight, Origin *origin);
 
+// Gives a weight back the very value that it had once.
+void weight_restore(Weight *weight, Value value);
+
 void module_unlink(Module *module);

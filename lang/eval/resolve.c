@@ -33,6 +33,8 @@ typedef struct Resolver {
     ARRAY(Capture) captures;
     ARRAY(Ast *) shows;
     int loops;
+    Value here;    // at the prompt: the module whose members are bare names
+    Table shadows; // and the loop variables, which hide them
 } Resolver;
 
 static bool resolve(Resolver *r, Ast *ast);
@@ -144,6 +146,23 @@ static int bare_member(const Resolver *r, const char *name) {
     return r && r->context == IN_MODULE ? (int)table_index(&r->code->members, name) : -1;
 }
 
+// At the prompt, but not in a definition that would outlast it, `name` may mean `self.name`.
+static bool is_member_of_here(const Resolver *r, const char *name) {
+    while (r->outer && r->context == IN_FUNCTION && strcmp(r->code->name, "fn") == 0) r = r->outer;
+    if (table_index(&r->shadows, name) >= 0) return false;
+    if (r->here.type == VALUE_MAP) return map_find_text(r->here.map, name) != NULL;
+    return r->here.type == VALUE_MODULE && module_slot(r->here.module, name);
+}
+
+static bool prefix_self(Resolver *r, Ast *ast) {
+    const char *name = ast->name.text;
+    Ast *self = allocate(r, sizeof *self);
+    if (!self) return false;
+    *self = (Ast){.kind = AST_NAME, .span = ast->span, .name.text = "self"};
+    *ast = (Ast){.kind = AST_MEMBER, .span = ast->span, .next = ast->next, .member = {self, name}};
+    return (self->name.binding.global = scope_global(r->vm, r->scope, "self")) != NULL;
+}
+
 static bool resolve_name(Resolver *r, Ast *ast) {
     const char *name = ast->name.text;
     Binding *binding = &ast->name.binding;
@@ -156,6 +175,8 @@ static bool resolve_name(Resolver *r, Ast *ast) {
     } else if ((binding->slot = bare_member(r, name)) >= 0) {
         binding->kind = BIND_MEMBER;
         use_self(r);
+    } else if (is_member_of_here(r, name)) {
+        return prefix_self(r, ast);
     } else {
         binding->global = scope_global(r->vm, r->scope, name);
         return binding->global && mention(r, ast);
@@ -216,6 +237,10 @@ static bool resolve_target(Resolver *r, Ast *target, TargetUse use) {
                fail_memory(r->vm->err);
     }
     if (use == TARGET_OF_LOOP && r->context == IN_MODULE) return bind_local(r, name, binding);
+    if (r->context == IN_FILE && is_member_of_here(r, name)) {
+        if (use == TARGET_OF_ASSIGNMENT) return prefix_self(r, target);
+        if (!table_set(&r->shadows, name, NULL)) return fail_memory(r->vm->err);
+    }
     return bind_assigned(r, name, binding);
 }
 
@@ -289,7 +314,7 @@ static bool resolve_signature(Resolver *r, Ast *definition) {
 static bool begin_code(Resolver *r, const char *name, Span span, const Ast *body) {
     Code *code = r->code = allocate(r, sizeof *code);
     if (!code || !name || !array_push(&r->vm->codes, code)) return fail_memory(r->vm->err);
-    *code = (Code){.name = name, .span = span, .body = body, .rest = -1};
+    *code = (Code){.name = name, .span = span, .scope = r->scope, .body = body, .rest = -1};
     code->module = r->context == IN_MODULE ? code : r->outer ? r->outer->code->module : NULL;
     code->is_method = r->context == IN_METHOD;
     return true;
@@ -304,6 +329,7 @@ static Code *end_code(Resolver *r, bool ok) {
     array_free(&r->captures);
     array_free(&r->temporaries);
     array_free(&r->shows);
+    table_free(&r->shadows);
     return ok ? r->code : NULL;
 }
 
@@ -470,6 +496,12 @@ Code *resolve_file(Vm *vm, Scope *scope, Ast *statements) {
     Span start = {scope->source, 0, 0};
     return end_code(&r, begin_code(&r, "the top level", start, statements) &&
                             resolve_all(&r, statements));
+}
+
+Code *resolve_typed(Vm *vm, Ast *statement, Value here) {
+    Resolver r = {.vm = vm, .scope = vm->prompt, .context = IN_FILE, .here = here};
+    return end_code(&r, begin_code(&r, "the prompt", statement->span, statement) &&
+                            resolve(&r, statement));
 }
 
 Code *resolve_builtin(Vm *vm, const Builtin *builtin) {

@@ -1,4 +1,4 @@
-// scope.c: files, and what their top-level names mean.
+// scope.c: what the top-level names of a file mean.
 //
 // A name means the file's own definition once that has run. Until then, or without one, it means
 // the first found among the files used (the last `use` first), the prelude and the builtins. A
@@ -7,7 +7,6 @@
 
 #include "lang/base/suggest.h"
 #include "lang/eval/eval.h"
-#include "lang/syntax/parse.h"
 
 static bool is_private(const char *name) { return name[0] == '_'; }
 
@@ -50,6 +49,10 @@ static Global *search(Vm *vm, const Scope *scope, const char *name, bool functio
     return NULL;
 }
 
+Global *scope_search(Vm *vm, const Scope *scope, const char *name) {
+    return search(vm, scope, name, false);
+}
+
 Global *global_meaning(Vm *vm, Global *global) {
     if (global->value.type != VALUE_UNSET) return global;
     if (global->epoch != vm->epoch || !global->outer) {
@@ -73,12 +76,13 @@ Value vm_find(Vm *vm, const char *name) {
     return is_scripts ? global->value : UNSET;
 }
 
-static void consider_globals(Vm *vm, const Scope *scope, Suggestion *guess) {
+void scope_each_name(Vm *vm, const Scope *scope, void (*visit)(void *context, const char *name),
+ void *context) {
     const Table *table = NULL;
     for (size_t distance = 0; (table = visible_table(vm, scope, distance)); distance++) {
         for (size_t i = 0; i < table->count; i++) {
             const Global *global = table->entries[i].value;
-            if (is_visible(vm, global, scope)) suggest_consider(guess, global->name);
+            if (is_visible(vm, global, scope)) visit(context, global->name);
         }
     }
 }
@@ -95,8 +99,10 @@ static const char *own_spelling(const char *name) {
     return NULL;
 }
 
+static void consider(void *guess, const char *name) { suggest_consider(guess, name); }
+
 static bool suggest_global(Vm *vm, const Global *global, Suggestion *guess) {
-    consider_globals(vm, global->scope, guess);
+    scope_each_name(vm, global->scope, consider, guess);
     if (own_spelling(global->name)) guess->best = own_spelling(global->name);
     return suggest_append(guess, vm->err);
 }
@@ -159,90 +165,3 @@ bool vm_check_names(Vm *vm) {
     return true;
 }
 
-static bool run_top_level(Vm *vm, Scope *scope) {
-    Ast *statements = NULL;
-    if (!parse_source(scope->source, &vm->arena, &statements, vm->err)) return false;
-    const Code *code = resolve_file(vm, scope, statements);
-    Frame frame;
-    if (!code || !frame_open(vm, code, NULL, NULL, &frame)) return false;
-    scope->is_running = true;
-    bool ok = true;
-    for (const Ast *ast = code->body; ok && ast; ast = ast->next) {
-        bool declares =
-            ast->kind == AST_USE || ast->kind == AST_FUNCTION || ast->kind == AST_MODULE;
-        if (declares || !vm->only_declares) ok = execute_one(&frame, ast) != FLOW_ERROR;
-    }
-    scope->is_running = false;
-    frame_close(&frame);
-    return ok;
-}
-
-static Scope *scope_new(Vm *vm, const Source *source) {
-    Scope *scope = arena_alloc(&vm->arena, sizeof *scope);
-    if (!scope || !array_push(&vm->scopes, scope)) {
-        fail_memory(vm->err);
-        return NULL;
-    }
-    scope->source = source;
-    return scope;
-}
-
-static Scope *scope_of(Vm *vm, const Source *source) {
-    for (size_t i = 0; i < vm->scopes.count; i++)
-        if (vm->scopes.items[i]->source == source) return vm->scopes.items[i];
-    return NULL;
-}
-
-static bool add_use(Vm *vm, Scope *scope, Scope *used) {
-    for (size_t i = 0; i < scope->uses.count; i++)
-        if (scope->uses.items[i] == used) return true;
-    vm->epoch++;
-    return array_push(&scope->uses, used) || fail_memory(vm->err);
-}
-
-bool run_use(Vm *vm, const Ast *use) {
-    const Source *source = NULL;
-    if (!vm->host->find_source(vm->host->context, use, use->span.source, &source)) return false;
-    Scope *scope = scope_of(vm, use->span.source), *used = scope_of(vm, source);
-    if (used && used->is_running)
-        return fail(vm->err, "'%s' uses itself, directly or through other files", source->name);
-    if (!used && (!(used = scope_new(vm, source)) || !run_top_level(vm, used))) return false;
-    for (size_t i = 0; i < used->uses.count; i++)
-        if (!add_use(vm, scope, used->uses.items[i])) return false;
-    return add_use(vm, scope, used);
-}
-
-bool vm_add_prelude(Vm *vm, const Source *source) {
-    Scope *scope = scope_new(vm, source);
-    if (!scope) return false;
-    scope->is_prelude = true;
-    if (!run_top_level(vm, scope)) return false;
-    for (size_t i = 0; i < scope->globals.count; i++) {
-        Global *global = scope->globals.entries[i].value;
-        if (global->is_assigned && !table_set(&vm->prelude, global->name, global))
-            return fail_memory(vm->err);
-    }
-    vm->epoch++;
-    return true;
-}
-
-bool vm_run(Vm *vm, const Source *script) {
-    vm->script = scope_new(vm, script);
-    return vm->script && run_top_level(vm, vm->script) && seal_tree(vm);
-}
-
-bool vm_declare(Vm *vm, const Source *script) {
-    vm->only_declares = true;
-    return vm_run(vm, script);
-}
-
-bool vm_main_takes(Vm *vm, const char *name) {
-    Value main = vm_find(vm, "main");
-    if (main.type == VALUE_FUNCTION) return find_parameter(main.function->code, name) >= 0;
-    for (size_t i = 0; i < vm->codes.count; i++) {
-        const Code *code = vm->codes.items[i];
-        if (code->is_method && ends_with(code->name, ".main") && find_parameter(code, name) >= 0)
-            return true;
-    }
-    return false;
-}

@@ -99,7 +99,7 @@ static Flow run_statement(Frame *frame, const Ast *ast) {
     case AST_RETURN: return run_return(frame, ast);
     case AST_FUNCTION:
     case AST_MODULE: return flow_of(run_definition(frame, ast));
-    case AST_USE: return flow_of(run_use(frame->vm, ast));
+    case AST_USE: return flow_of(run_use(frame->vm, frame->code->scope, ast));
     case AST_DECLARE: return flow_of(run_declaration(frame, ast));
     case AST_SHOW: frame->show = ast; return FLOW_NEXT;
     default: return flow_of(run_expression(frame, ast));

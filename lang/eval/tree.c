@@ -142,6 +142,19 @@ static bool bind_stored(Vm *vm, const Tree *tree) {
     return true;
 }
 
+bool fill_used_tree(Vm *vm, Value root) {
+    Tree tree = {0};
+    bool ok = collect(&(Walk){.vm = vm, .tree = &tree, .with_assets = true, .is_sealing = true},
+                      root) && bind_stored(vm, &tree);
+
+    // To the script these values are initialisers, which an assignment or its own file replaces.
+    for (size_t i = 0; i < tree.entries.count; i++)
+        if (entry_is_tensor(&tree.entries.items[i]))
+            tree.entries.items[i].value.weight->stored_at = NULL;
+    tree_free(&tree);
+    return ok;
+}
+
 bool seal_tree(Vm *vm) {
     Value root = vm_find(vm, "model");
     Tree tree = {0};

@@ -83,7 +83,8 @@ static void drop_contents(Value value, Object **dead) {
         drop(value_of(&value.module->kind->object), dead);
         break;
     case VALUE_WEIGHT:
-        if (value.weight->value.type == VALUE_TENSOR && value.weight->role != ROLE_ASSET)
+        if (value.weight->value.type == VALUE_TENSOR &&
+ value.weight->value.node->weight == value.weight)
             value.weight->value.node->weight = NULL;
         drop(value.weight->value, dead);
         drop(value.weight->initialiser, dead);

@@ -50,7 +50,6 @@ Vm *vm_new(const Host *host, uint64_t seed, Error *err) {
         return NULL;
     }
     *vm = (Vm){.host = host, .err = err, .seed = seed, .epoch = 1, .root = UNSET};
-    vm->graph.random.key = hash_mix(seed);
     bool ok = map_new(&vm->assets, err) && add_constants(vm);
     for (size_t i = 0; ok && i < host->library_count; i++)
         ok = add_library(vm, &host->libraries[i]);
@@ -105,7 +104,7 @@ void vm_free(Vm *vm) {
 Graph *vm_graph(Vm *vm) { return &vm->graph; }
 Error *vm_error(Vm *vm) { return vm->err; }
 Value vm_root(Vm *vm) { return vm->root; }
-const Map *vm_assets(Vm *vm) { return vm->assets.map; }
+Map *vm_assets(Vm *vm) { return vm->assets.map; }
 
 const Observer *vm_observe(Vm *vm, const Observer *observer) {
     const Observer *replaced = vm->observer;

@@ -33,8 +33,19 @@ typedef struct {
 
     // What the model file holds at a path. Each leaves its result alone when there is nothing.
     bool (*pinned)(void *context, const char *path, const char *name, Value *value);
-    bool (*stored_tensor)(void *context, const char *path, Origin **origin); // a new reference
+    bool (*stored_tensor)(void *context, const char *path, Value *value);
     bool (*stored_asset)(void *context, const char *path, Value *value);
+
+    // Between these two, the entry of a used model file runs, and those three answer for that file.
+    // It has no weights when it is only a part of another file's source.
+    bool (*enter_model)(void *context, const Source *entry, bool *has_weights);
+    void (*leave_model)(void *context);
+
+    // If set, this is kept true while source out of a model file runs, with what that calls.
+    bool *is_confined;
+
+    // Records what is assigned to a hyperparameter at the prompt. It may be NULL if there is none.
+    bool (*pin)(void *context, const Module *module, int parameter, Value value);
 } Host;
 
 // Is told of each call of a module or one of its methods. `result` is NULL after a failure.
@@ -55,7 +66,8 @@ const Observer *vm_observe(Vm *vm, const Observer *observer);
 // Runs a file whose public names every other file sees without a `use`.
 bool vm_add_prelude(Vm *vm, const Source *source);
 
-// Runs the script's top level, and then fixes the tree under its `model`.
+// Runs the script's top level, and then fixes the tree under its `model`. A later call starts
+// afresh but for the prompt's variables; if that fails, the earlier script and tree stay in force.
 bool vm_run(Vm *vm, const Source *script);
 
 // In place of vm_run: runs nothing but the script's `use`, `fn` and `module` statements, and tells
@@ -70,8 +82,8 @@ bool vm_check_names(Vm *vm);
 Value vm_root(Vm *vm);
 Value vm_find(Vm *vm, const char *name); // a top-level name of the script or of a file that it uses
 
-// The assets declared at the top level: a map by name.
-const Map *vm_assets(Vm *vm);
+// The assets declared at the top level: a map by name, which the host may add to.
+Map *vm_assets(Vm *vm);
 
 bool vm_apply(Vm *vm, Value callee, const Argument *args, size_t count, Value *result);
 

@@ -18,7 +18,8 @@ Weight *member_weight(Module *module, int member) {
 // Takes the value. A tensor's node must be new: that it belongs to one weight is how ties are seen.
 static void install(Weight *weight, Value value) {
     if (weight->role != ROLE_ASSET) {
-        if (weight->value.type == VALUE_TENSOR) weight->value.node->weight = NULL;
+        if (weight->value.type == VALUE_TENSOR && weight->value.node->weight == weight)
+            weight->value.node->weight = NULL;
         if (value.type == VALUE_TENSOR) {
             value.node->weight = weight;
             weight->has_type = true;
@@ -29,6 +30,8 @@ static void install(Weight *weight, Value value) {
     value_replace(&weight->value, value);
     value_replace(&weight->initialiser, value_none());
 }
+
+void weight_restore(Weight *weight, Value value) { install(weight, value_retain(value)); }
 
 static bool fail_shape(Vm *vm, const Weight *weight, const char *name, const Node *given) {
     return fail(vm->err, "'%s' has the shape %s, got %s", name, shape_show(&weight->shape).text,
@@ -72,21 +75,29 @@ bool weight_load(Vm *vm, Weight *weight, Origin *origin) {
     return node != NULL;
 }
 
+static bool take_value(Vm *vm, Weight *weight, const char *path, Value stored) {
+    if (weight->has_type && weight->dtype != stored.node->dtype)
+        return weight_adopt(vm, weight, path, stored);
+    install(weight, value_retain(stored));
+    return true;
+}
+
 // While the tree is being built a path may not be final, so a wrong shape is not yet an error.
 static bool take_stored(Vm *vm, Weight *weight, const char *path, bool is_final) {
-    Origin *origin = NULL;
-    if (!vm->host->stored_tensor(vm->host->context, path, &origin)) return false;
-    if (!origin) return true;
+    Value stored = value_none();
+    if (!vm->host->stored_tensor(vm->host->context, path, &stored)) return false;
+    if (stored.type != VALUE_TENSOR) return true;
+    const Shape *shape = &stored.node->shape;
     bool ok = true;
-    if (!weight->has_type || shape_equal(&weight->shape, &origin->shape)) {
-        ok = weight_load(vm, weight, origin) &&
+    if (!weight->has_type || shape_equal(&weight->shape, shape)) {
+        ok = take_value(vm, weight, path, stored) &&
              ((weight->stored_at = arena_string(&vm->arena, path)) || fail_memory(vm->err));
     } else if (is_final) {
         ok = fail_at(vm->err, weight->span,
                      "the tensor '%s' is %s in the source, but %s in the model file", path,
-                     shape_show(&weight->shape).text, shape_show(&origin->shape).text);
+                     shape_show(&weight->shape).text, shape_show(shape).text);
     }
-    origin_release(origin);
+    value_release(stored);
     return ok;
 }
 

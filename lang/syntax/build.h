@@ -12,6 +12,7 @@ enum { MAX_TREE_DEPTH = 400 };
 typedef struct {
     Arena *arena;
     Error *err;
+    bool is_typed;    // at a prompt, where any expression is a statement
     Token token;      // the one being fed to the grammar
     bool rejected;    // the grammar has no place for it
     bool failed;      // `err` holds an error

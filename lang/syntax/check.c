@@ -3,7 +3,8 @@
 #include "lang/syntax/build.h"
 
 void check_statement(Parser *p, const Ast *expression) {
-    if (p->failed || (expression->kind != AST_UNARY && expression->kind != AST_BINARY)) return;
+    if (p->failed || p->is_typed) return;
+    if (expression->kind != AST_UNARY && expression->kind != AST_BINARY) return;
     char first = expression->span.source->text[expression->span.begin];
     const char *hint = "";
     if (expression->operation.kind == OPERATOR_EQUAL) hint = "; to assign, write '='";

@@ -17,17 +17,35 @@ static bool feed(Parser *p, Lexer *lexer, void *grammar) {
     return !p->failed;
 }
 
-bool parse_source(const Source *source, Arena *arena, Ast **statements, Error *err) {
+static bool parse(const Source *source, bool is_typed, Arena *arena, Ast **statements, Error *err) {
     *statements = NULL;
     Lexer lexer;
     if (!lexer_start(&lexer, source, err)) return false;
-    Parser parser = {.arena = arena, .err = err};
+    Parser parser = {.arena = arena, .err = err, .is_typed = is_typed};
     void *grammar = GrammarAlloc(malloc, &parser);
     if (!grammar) return fail_memory(err);
     bool ok = feed(&parser, &lexer, grammar);
     GrammarFree(grammar, free);
     if (ok) *statements = parser.statements;
     return ok;
+}
+
+bool parse_source(const Source *source, Arena *arena, Ast **statements, Error *err) {
+    return parse(source, false, arena, statements, err);
+}
+
+bool parse_typed(const Source *source, Arena *arena, Ast **statements, Error *err) {
+    return parse(source, true, arena, statements, err);
+}
+
+bool is_incomplete(const char *text) {
+    Source source = {.name = "", .text = text, .length = strlen(text)};
+    Error err;
+    Lexer lexer;
+    Token token;
+    bool ok = lexer_start(&lexer, &source, &err);
+    while (ok) ok = lexer_next(&lexer, &token) && token.kind != TOKEN_END;
+    return lexer.is_incomplete;
 }
 
 bool is_plain_name(const char *text) {
