@@ -66,17 +66,23 @@ static bool save_tensors(Call *call, Value module, const char *path) {
     return ok;
 }
 
+static bool has_extension(const char *path, const char *extension) {
+    const char *dot = strrchr(path, '.');
+    return dot && strcasecmp(dot, extension) == 0;
+}
+
 static bool save(Call *call) {
     Model *model = call->host;
     Value value = call->args[0], root = vm_root(call->vm);
-    const char *path = call->args[1].string->bytes, *extension = strrchr(path, '.');
+    const char *path = call->args[1].string->bytes;
     if (model->options.mode != MODE_RUN) return true;
     if (!access_check_write(&model->access, path, call->err)) return false;
     if (!is_module(value)) return value_save(call->vm, value, path);
-    if (extension && strcasecmp(extension, ".safetensors") == 0)
+    if (has_extension(path, ".safetensors") || has_extension(path, ".npz"))
         return save_tensors(call, value, path);
-    if (!extension || (strcasecmp(extension, ".db") != 0 && strcasecmp(extension, ".sqlite") != 0))
-        return fail(call->err, "cannot save a module as %s; end the name with .db or .safetensors",
+    if (!has_extension(path, ".db") && !has_extension(path, ".sqlite"))
+        return fail(call->err,
+                    "cannot save a module as %s; end the name with .db, .safetensors or .npz",
                     path);
     if (root.type == VALUE_UNSET || root.object != value.object)
         return fail(call->err,
@@ -124,7 +130,8 @@ static const Builtin builtins[] = {
      "Returns `f()`, during which `training()` is `flag` everywhere.", with_training, NULL},
     {"save(x, file: path)",
      "Writes a new file, by extension: the model to .db, a module or a map of tensors to "
-     ".safetensors, a tensor to .npy, a value to .json, or a str to a file of any other name.",
+     ".safetensors or .npz, a tensor to .npy, a value to .json, or a str to a file of any other "
+     "name.",
      save, NULL},
     {"pretrained(name: str)",
      "During an import, what `load` gives for a file that came with the checkpoint, such as "

@@ -150,13 +150,23 @@ bool is_model_file(const char *name) {
     return is_database;
 }
 
+// `advice` tells how to get a file that can be written.
+static bool seal(Store *store, const char *name, const char *advice, Error *err) {
+    char *reason = format_string("%s is read-only: %s", name, advice);
+    bool ok = reason ? store_seal(store, reason, err) : fail_memory(err);
+    free(reason);
+    return ok;
+}
+
 Store *model_file_open(const char *name, Manifest *manifest, Error *err) {
     int64_t checkpoint = 0;
     char *path = strndup(name, split_checkpoint(name, &checkpoint));
     if (!path) fail_memory(err);
     Store *store = path ? store_open(path, err) : NULL;
     free(path);
-    if (!store || store_load(store, checkpoint, manifest, err)) return store;
+    const char *advice = "`nnl restore` makes a checkpoint the newest";
+    bool ok = store && (checkpoint == STORE_NEWEST || seal(store, name, advice, err));
+    if (ok && store_load(store, checkpoint, manifest, err)) return store;
     store_close(store);
     return NULL;
 }
@@ -179,7 +189,8 @@ static bool load_file(Model *model, const char *name, const char *shown) {
 
 static bool load_from_hub(Model *model, const char *name) {
     char *path = cache_import(name, &model->options, model->err);
-    bool ok = path && load_file(model, path, name);
+    bool ok = path && load_file(model, path, name) &&
+              seal(model->store, name, "`nnl import` makes a copy of your own", model->err);
     free(path);
     return ok;
 }

@@ -70,6 +70,8 @@ bool vm_call(Vm *vm, Value callee, const Value *args, size_t count, Value *resul
 // another node is run.
 bool vm_elements(Vm *vm, Node *node, const void **elements);
 
+bool vm_flush(Vm *vm); // computes the nodes that wait
+
 // The bool, int or float in a one-element tensor. Any other value comes back as it is, borrowed.
 bool vm_scalar(Vm *vm, Value value, Value *scalar);
 

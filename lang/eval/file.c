@@ -114,6 +114,16 @@ static void drop_trees(Vm *vm, unsigned run) {
     vm->epoch++;
 }
 
+// A used model file's functions go on with the script's tree. Their own has lost any weights that
+// the script left out, once it has been saved.
+static void share_root(Vm *vm) {
+    for (size_t i = 0; vm->root.type != VALUE_UNSET && i < vm->script->uses.count; i++) {
+        const Scope *used = vm->script->uses.items[i];
+        Global *root = used->source->is_model ? scope_search(vm, used, "model") : NULL;
+        if (root) value_replace(&root->value, value_retain(vm->root));
+    }
+}
+
 bool vm_run(Vm *vm, const Source *script) {
     Scope *old_script = vm->script;
     Value old_root = vm->root, old_assets = vm->assets;
@@ -129,6 +139,7 @@ bool vm_run(Vm *vm, const Source *script) {
     vm->script = vm->rooted = scope_new(vm, script);
     bool ok = vm->script && run_top_level(vm, vm->script) && seal_tree(vm) &&
               (!vm->prompt || scope_use(vm, vm->prompt, vm->script));
+    if (ok) share_root(vm);
     if (ok || !old_script) {
         if (old_script) drop_trees(vm, old_run);
         value_release(old_root);

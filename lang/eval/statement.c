@@ -10,7 +10,7 @@ static Flow flow_of(bool ok) { return ok ? FLOW_NEXT : FLOW_ERROR; }
 static Flow end_turn(Vm *vm, Flow flow) {
     if (flow != FLOW_NEXT && flow != FLOW_CONTINUE) return flow;
     if (!interrupt_check(vm->graph.interrupt, vm->err)) return FLOW_ERROR;
-    return flow_of(vm->graph.pending < MAX_PENDING_NODES || vm->host->flush(vm->host->context));
+    return flow_of(vm->graph.pending < MAX_PENDING_NODES || vm_flush(vm));
 }
 
 // A range is counted through and a list is read as it grows. Anything else is listed first.

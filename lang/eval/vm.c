@@ -120,6 +120,8 @@ bool vm_elements(Vm *vm, Node *node, const void **elements) {
     return vm->host->elements(vm->host->context, node, elements);
 }
 
+bool vm_flush(Vm *vm) { return vm->host->flush(vm->host->context); }
+
 bool vm_scalar(Vm *vm, Value value, Value *scalar) {
     *scalar = value;
     if (value.type != VALUE_TENSOR) return true;
