@@ -105,7 +105,10 @@ static bool run(Invocation *invocation) {
         ok && find_main(model, &main) &&
         (wants_help ? print_help(invocation, main) : call_main(invocation, model, main, &for_main));
     value_release(main);
-    model_free(model);
+    if (ok)
+        model_free(model);
+    else
+        model_abandon(model);
     array_free(&for_main);
     return ok;
 }

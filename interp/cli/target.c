@@ -1,4 +1,4 @@
-// target.c: `MODEL PATH IN...`, the call that `nnl call` makes and `nnl bench` times.
+// target.c: `MODEL PATH IN...`, the call that `nnl call`, `nnl bench` and `nnl trace` make.
 #include <string.h>
 #include <unistd.h>
 
@@ -35,7 +35,9 @@ static bool add_input(Model *model, const char *word, Arguments *arguments) {
 }
 
 bool target_open(const Invocation *invocation, Target *target) {
-    *target = (Target){.model = open_model(invocation, MODE_RUN)};
+    // What a script prints would spoil the report of a command that measures it.
+    ModelMode mode = invocation->command == &call_command ? MODE_RUN : MODE_QUIET;
+    *target = (Target){.model = open_model(invocation, mode)};
     bool ok =
         target->model && find_callee(target->model, invocation->words.items[1], &target->callee);
     for (size_t i = 2; ok && i < invocation->words.count; i++)

@@ -9,6 +9,7 @@
 #include "interp/cli/cli.h"
 #include "interp/formats/environment.h"
 #include "lang/base/utf8.h"
+#include "lang/syntax/number.h"
 
 bool uses_colour(int descriptor) {
     const char *term = environment("TERM");
@@ -17,6 +18,11 @@ bool uses_colour(int descriptor) {
 
 int terminal_width(int descriptor) {
     struct winsize size;
+    int64_t columns = 0;
+    const char *asked = environment("COLUMNS");
+    if (asked && read_integer(asked, strlen(asked), 10, &columns) == NUMBER_OK && columns > 0 &&
+        columns <= UINT16_MAX)
+        return (int)columns;
     return ioctl(descriptor, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
 }
 
@@ -80,7 +86,7 @@ static void warn(void *context, const char *message) {
 static void draw_bar(const char *what, uint64_t done, uint64_t total, Text *out) {
     enum { BAR_WIDTH = 20 };
     size_t filled = total && done <= total ? (size_t)((double)done / (double)total * BAR_WIDTH) : 0;
-    text_add_printable(out, what);
+    text_add(out, what);
     text_add(out, "  ");
     text_repeat(out, "█", filled);
     text_repeat(out, "░", BAR_WIDTH - filled);
@@ -90,22 +96,44 @@ static void draw_bar(const char *what, uint64_t done, uint64_t total, Text *out)
     if (total) text_add_size(out, (double)total);
 }
 
+static bool show_status(void *context, const char *line) {
+    Terminal *terminal = context;
+    const char *term = environment("TERM");
+    if (!isatty(STDERR_FILENO) || (term && strcmp(term, "dumb") == 0)) return false;
+    Text text = {0};
+    int width = terminal_width(STDERR_FILENO);
+    text_add_one_line(&text, line);
+    if (width > 1) text_truncate(&text, utf8_offset(text.bytes, text.length, (size_t)width - 1));
+    if (text.length || terminal->shows_bar) fprintf(stderr, "\r%s\033[K", text_string(&text));
+    terminal->shows_bar = text.length > 0;
+    text_free(&text);
+    return true;
+}
+
 static void progress(void *context, const char *what, uint64_t done, uint64_t total) {
     Terminal *terminal = context;
-    if (total && done == total) clear_bar(terminal);
-    if ((total && done == total) || !isatty(STDERR_FILENO) ||
-        seconds_now() - terminal->drawn_at < 0.1)
-        return;
-    Text line = {0};
-    int width = terminal_width(STDERR_FILENO);
-    draw_bar(what, done, total, &line);
-    if (width > 1) text_truncate(&line, utf8_offset(line.bytes, line.length, (size_t)width - 1));
-    fprintf(stderr, "\r%s\033[K", text_string(&line));
-    text_free(&line);
-    terminal->shows_bar = true;
-    terminal->drawn_at = seconds_now();
+    if (total && done == total) {
+        clear_bar(terminal);
+    } else if (seconds_now() - terminal->drawn_at >= 0.1) {
+        Text line = {0};
+        draw_bar(what, done, total, &line);
+        show_status(terminal, text_string(&line));
+        text_free(&line);
+        terminal->drawn_at = seconds_now();
+    }
+}
+
+static int output_width(void *context) {
+    (void)context;
+    return terminal_width(STDOUT_FILENO);
 }
 
 Console terminal_console(Terminal *terminal) {
-    return (Console){terminal, write_stream, warn, progress};
+    return (Console){.context = terminal,
+                     .write = write_stream,
+                     .warn = warn,
+                     .progress = progress,
+                     .status = show_status,
+                     .width = output_width,
+                     .colour = uses_colour(STDOUT_FILENO)};
 }

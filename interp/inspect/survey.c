@@ -103,12 +103,12 @@ bool survey_forward(Vm *vm, const Tree *tree, size_t top, const Shape *shapes, s
     bool ok = index_entries(tree, &surveyor.entries, err) &&
               make_inputs(vm, &tree->entries.items[top], shapes, count, &inputs) &&
               ((survey->inputs = described(inputs)) || fail_memory(err));
-    vm_observe(vm, &observer);
+    const Observer *outer = vm_observe(vm, &observer);
     ok = ok &&
          vm_call(vm, tree->entries.items[top].value, inputs.list->items, inputs.list->count,
                  &result) &&
          (!surveyor.out_of_memory || fail_memory(err));
-    vm_observe(vm, NULL);
+    vm_observe(vm, outer);
     for (size_t i = survey->count - 1; i > 0; i--)
         survey->work[tree->entries.items[i].parent].flops += survey->work[i].flops;
 

@@ -28,7 +28,7 @@ static bool tell_tensor(const Tracer *tracer, size_t entry, size_t position, Nod
     text_add(&key, module->path);
     if (tracer->calls[entry] > 1) text_format(&key, "#%zu", tracer->calls[entry]);
     if (position > 0) text_format(&key, ":%zu", position);
-    TracedOutput output = {text_string(&key), module, position, node};
+    TracedOutput output = {text_string(&key), module, node};
     bool ok = key.failed ? fail_memory(vm_error(tracer->vm))
                          : tracer->listener->output(tracer->listener->context, &output);
     text_free(&key);
@@ -80,7 +80,7 @@ bool trace_call(Vm *vm, const Tree *tree, const TraceListener *listener, Value c
     bool ok = index_entries(tree, &tracer.entries, err) &&
               ((tracer.calls = calloc(tree->entries.count, sizeof(size_t))) || fail_memory(err));
     if (ok) {
-        vm_observe(vm, &observer);
+        tracer.outer = vm_observe(vm, &observer);
         ok = vm_apply(vm, callee, args, count, &result);
         vm_observe(vm, tracer.outer);
     }

@@ -10,7 +10,6 @@
 typedef struct {
     const char *key;
     const TreeEntry *module;
-    size_t position; // among the results of its call
     Node *node;
 } TracedOutput;
 
