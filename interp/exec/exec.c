@@ -22,6 +22,7 @@ struct Executor {
     Walk walk;
     PlanCache plans;
     ExecutorStats stats;
+    StepObserver observer;
 };
 
 static void fail_isa(const char *isa, Error *err) {
@@ -74,6 +75,10 @@ ExecutorStats executor_stats(const Executor *executor) {
     return stats;
 }
 
+void executor_observe(Executor *executor, const StepObserver *observer) {
+    executor->observer = observer ? *observer : (StepObserver){0};
+}
+
 static double seconds_now(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -86,7 +91,8 @@ static bool run_step(Executor *executor, Node *const *nodes, size_t count, Error
                .heap = executor->heap,
                .err = err,
                .node = first,
-               .out = &last->value};
+               .out = &last->value,
+               .keeps_inputs = node_is_traced(last)};
     if (first->op->kind == OP_PRODUCT) {
         for (size_t i = 1; i < count; i++) tail_extend(&job.tail, first, nodes[i - 1], nodes[i]);
     } else {
@@ -102,7 +108,10 @@ static bool run_step(Executor *executor, Node *const *nodes, size_t count, Error
     double start = computes ? seconds_now() : 0;
     if (!job_run(&job)) return false;
     if (computes) {
-        executor->stats.kernel_seconds += seconds_now() - start;
+        double seconds = seconds_now() - start;
+        const StepObserver *observer = &executor->observer;
+        if (observer->step) observer->step(observer->context, nodes, count, seconds);
+        executor->stats.kernel_seconds += seconds;
         executor->stats.steps++;
         executor->stats.concat_bytes += job.concat_bytes;
     }
@@ -115,10 +124,7 @@ static bool start_threads(Executor *executor, Error *err) {
     return executor->cpu.pool || fail_memory(err);
 }
 
-static bool run_walk(Executor *executor, Error *err) {
-    if (!start_threads(executor, err)) return false;
-    const Plan *plan = plan_for(&executor->plans, &executor->walk);
-    if (!plan) return fail_memory(err);
+static bool run_plan(Executor *executor, const Plan *plan, Error *err) {
     Node *step[MAX_STEP];
     size_t count = 0;
     for (const Member *member = plan->members; member < plan->members + plan->count; member++) {
@@ -130,6 +136,19 @@ static bool run_walk(Executor *executor, Error *err) {
         count = 0;
     }
     return true;
+}
+
+static bool run_walk(Executor *executor, Error *err) {
+    if (!start_threads(executor, err)) return false;
+    const Plan *plan = plan_for(&executor->plans, &executor->walk);
+    if (!plan) return fail_memory(err);
+    if (!executor->walk.slots.items[0].node->graph->is_training)
+        return run_plan(executor, plan, err);
+
+    // An optimizer's averages decay into denormals, on which arithmetic is many times slower.
+    bool before = pool_flush_denormals(true), ok = run_plan(executor, plan, err);
+    pool_flush_denormals(before);
+    return ok;
 }
 
 static bool fail_needs_value(Error *err) {
@@ -198,7 +217,7 @@ bool executor_elements(Executor *executor, Node *node, const void **elements, Er
 // initialiser is. It costs next to nothing to leave, however large its result. Its inputs have
 // their depths already.
 static bool is_recipe(Node *node) {
-    int depth = 0;
+    int depth = node->depth;
     for (uint32_t i = 0; i < node->input_count; i++) {
         const Node *input = node->inputs[i];
         bool pins_memory = !input->op && !input->origin && !input->weight &&
@@ -213,10 +232,11 @@ static bool is_recipe(Node *node) {
 bool executor_flush(Executor *executor, Graph *graph, Error *err) {
     Walk *walk = &executor->walk;
     walk_clear(walk);
-    while (graph->oldest) {
-        Node *node = graph->oldest;
+    while (graph->waiting.oldest) {
+        Node *node = graph->waiting.oldest;
         node_set_aside(node);
         if (is_recipe(node) || node->is_unknown || graph->shapes_only) continue;
+        if (node_is_traced(node)) continue; // running it would free nothing
         if (!walk_add(walk, node)) return fail_memory(err);
     }
     if (walk->slots.count == 0) return true;

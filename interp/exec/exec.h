@@ -36,6 +36,13 @@ bool executor_flush(Executor *executor, Graph *graph, Error *err);
 const char *executor_isa(const Executor *executor); // "avx512"
 int executor_threads(const Executor *executor);
 
+// Is told of each step that computes, after it has run and while its nodes still have their inputs.
+typedef struct {
+    void *context;
+    void (*step)(void *context, Node *const *nodes, size_t count, double seconds);
+} StepObserver;
+void executor_observe(Executor *executor, const StepObserver *observer); // NULL stops it
+
 // Totals since the executor was made.
 typedef struct {
     double kernel_seconds; // spent computing, as against planning and loading

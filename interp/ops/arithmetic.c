@@ -65,16 +65,88 @@ static int64_t int_power(int64_t x, int64_t y) {
     return y < 0 && x != 1 && x != -1 ? 0 : u64_power(x, y);
 }
 
-const Pointwise op_add = {POINTWISE("add"), KERNEL(BINARY_ADD), .binary = add, .integer = int_add};
-const Pointwise op_sub = {POINTWISE("sub"), KERNEL(BINARY_SUB), .binary = subtract,
-                          .integer = int_subtract, .refuses_bool = true};
+static const Pointwise op_floor_divide;
+
+static Node *same_grad(Builder *b, At at) {
+    (void)b;
+    return at.dy;
+}
+static Node *opposite_grad(Builder *b, At at) { return build_unary(b, &op_neg, at.dy); }
+static Node *factor_grad(Builder *b, At at) { return build_mul(b, at.dy, at.other); }
+static Node *dividend_grad(Builder *b, At at) { return build_div(b, at.dy, at.other); }
+static Node *divisor_grad(Builder *b, At at) {
+    return build_mul(b, opposite_grad(b, at), build_div(b, at.y, at.x));
+}
+static Node *modulus_grad(Builder *b, At at) {
+    return build_mul(b, opposite_grad(b, at), build_binary(b, &op_floor_divide, at.other, at.x));
+}
+
+// 2 where x > y, 1 where they are equal, and 0 where x < y.
+static Node *lead(Builder *b, Node *x, Node *y) {
+    return build_plus(b, 1, build_unary(b, &op_sign, build_sub(b, x, y)));
+}
+
+// In a tie, max and min give each operand half, and clamp gives its bound nothing.
+static Node *share(Builder *b, Node *dy, Node *halves) {
+    return build_gate(b, build_mul(b, dy, build_scale(b, halves, 0.5)), halves);
+}
+static Node *max_grad(Builder *b, At at) { return share(b, at.dy, lead(b, at.x, at.other)); }
+static Node *min_grad(Builder *b, At at) { return share(b, at.dy, lead(b, at.other, at.x)); }
+static Node *raised_grad(Builder *b, At at) {
+    return build_gate(b, at.dy, lead(b, at.x, at.other));
+}
+static Node *lowered_grad(Builder *b, At at) {
+    return build_gate(b, at.dy, lead(b, at.other, at.x));
+}
+static Node *floor_grad(Builder *b, At at) {
+    return build_gate(b, at.dy, build_sub(b, at.x, at.other));
+}
+static Node *ceiling_grad(Builder *b, At at) {
+    return build_gate(b, at.dy, build_sub(b, at.other, at.x));
+}
+
+// Where the exponent is 0 the result is constant, even at a base of 0.
+static Node *base_grad(Builder *b, At at) {
+    Node *one_or_zero = build_unary(b, &op_abs, build_unary(b, &op_sign, at.other));
+    Node *lower = build_pow(b, at.x, build_sub(b, at.other, one_or_zero));
+    return build_mul(b, at.dy, build_mul(b, at.other, lower));
+}
+static Node *exponent_grad(Builder *b, At at) {
+    Node *is_zero = build_compare(b, IS_EQUAL, at.other, build_integer(b, 0));
+    Node *base = build_where(b, is_zero, build_integer(b, 1), at.other);
+    return build_mul(b, at.dy, build_mul(b, at.y, build_unary(b, &op_log, base)));
+}
+
+static Node *rise_grad(Builder *b, At at) {
+    Node *radius_squared = build_add(b, build_square(b, at.x), build_square(b, at.other));
+    return build_div(b, build_mul(b, at.dy, at.other), radius_squared);
+}
+static Node *run_grad(Builder *b, At at) { return build_unary(b, &op_neg, rise_grad(b, at)); }
+
+const Pointwise op_add = {POINTWISE("add"), KERNEL(BINARY_ADD), .binary = add, .integer = int_add,
+                          .grad = {same_grad, same_grad}};
+const Pointwise op_sub = {POINTWISE("sub"),
+                          KERNEL(BINARY_SUB),
+                          .binary = subtract,
+                          .integer = int_subtract,
+                          .grad = {same_grad, opposite_grad},
+                          .refuses_bool = true};
 const Pointwise op_mul = {POINTWISE("mul"), KERNEL(BINARY_MUL), .binary = multiply,
-                          .integer = int_multiply};
-const Pointwise op_div = {POINTWISE("div"), KERNEL(BINARY_DIV), .binary = divide};
-const Pointwise op_max = {POINTWISE("max"), KERNEL(BINARY_MAX), .binary = larger,
-                          .integer = int_larger, .natural = u64_larger};
-const Pointwise op_min = {POINTWISE("min"), KERNEL(BINARY_MIN), .binary = smaller,
-                          .integer = int_smaller, .natural = u64_smaller};
+                          .integer = int_multiply, .grad = {factor_grad, factor_grad}};
+const Pointwise op_div = {POINTWISE("div"), KERNEL(BINARY_DIV), .binary = divide,
+                          .grad = {dividend_grad, divisor_grad}};
+const Pointwise op_max = {POINTWISE("max"),      KERNEL(BINARY_MAX),
+                          .binary = larger,      .integer = int_larger,
+                          .natural = u64_larger, .grad = {max_grad, max_grad}};
+const Pointwise op_min = {POINTWISE("min"),       KERNEL(BINARY_MIN),
+                          .binary = smaller,      .integer = int_smaller,
+                          .natural = u64_smaller, .grad = {min_grad, min_grad}};
+const Pointwise op_at_least = {POINTWISE("clamp"),    KERNEL(BINARY_MAX),
+                               .binary = larger,      .integer = int_larger,
+                               .natural = u64_larger, .grad = {raised_grad, floor_grad}};
+const Pointwise op_at_most = {POINTWISE("clamp"),     KERNEL(BINARY_MIN),
+                              .binary = smaller,      .integer = int_smaller,
+                              .natural = u64_smaller, .grad = {lowered_grad, ceiling_grad}};
 const Pointwise op_and = {POINTWISE("bitwise_and"), .integer = int_and};
 const Pointwise op_or = {POINTWISE("bitwise_or"), .integer = int_or};
 
@@ -83,15 +155,20 @@ static const Pointwise op_left = {POINTWISE("bitwise_left_shift"), .integer = in
                                   .refuses_bool = true};
 static const Pointwise op_right = {POINTWISE("bitwise_right_shift"), .integer = int_right,
                                    .natural = u64_right, .refuses_bool = true};
-static const Pointwise op_pow = {POINTWISE("pow"), KERNEL(BINARY_POW), .binary = pow,
-                                 .integer = int_power, .natural = u64_power};
+static const Pointwise op_pow = {POINTWISE("pow"),     KERNEL(BINARY_POW),
+                                 .binary = pow,        .integer = int_power,
+                                 .natural = u64_power, .grad = {base_grad, exponent_grad}};
 static const Pointwise op_floor_divide = {POINTWISE("floor_divide"), .binary = floor_divide,
                                           .integer = int_divide, .natural = u64_divide,
                                           .divides = true};
-static const Pointwise op_remainder = {POINTWISE("remainder"), .binary = modulo,
-                                       .integer = int_modulo, .natural = u64_modulo,
+static const Pointwise op_remainder = {POINTWISE("remainder"),
+                                       .binary = modulo,
+                                       .integer = int_modulo,
+                                       .natural = u64_modulo,
+                                       .grad = {same_grad, modulus_grad},
                                        .divides = true};
-static const Pointwise op_atan2 = {POINTWISE("atan2"), .binary = atan2};
+static const Pointwise op_atan2 = {POINTWISE("atan2"), .binary = atan2,
+                                   .grad = {rise_grad, run_grad}};
 
 // The common exponents have cheaper kernels.
 Node *build_pow(Builder *b, Node *x, Node *exponent) {
@@ -113,8 +190,8 @@ static Node *power(Builder *b, const Value *args) {
 }
 
 static Node *clamp(Builder *b, Node *x, const Value *args) {
-    if (args[1].type != VALUE_NONE) x = build_binary(b, &op_max, x, arg_operand(b, args[1]));
-    if (args[2].type != VALUE_NONE) x = build_binary(b, &op_min, x, arg_operand(b, args[2]));
+    if (args[1].type != VALUE_NONE) x = build_binary(b, &op_at_least, x, arg_operand(b, args[1]));
+    if (args[2].type != VALUE_NONE) x = build_binary(b, &op_at_most, x, arg_operand(b, args[2]));
     return x;
 }
 

@@ -55,6 +55,8 @@ Node *build_integer(Builder *b, int64_t value);
 DType dtype_promoted(Node *const *operands, size_t count); // by PyTorch's rules
 Node *build_cast(Builder *b, Node *x, DType dtype);        // never gives a literal
 
+Node *build_adopt(Builder *b, Node *x); // a new node with the same elements, in row-major order
+
 // The dtype to compute a float result in: f64 for f64, and otherwise f32; and that of the result.
 static inline DType dtype_working(DType dtype) { return dtype == DTYPE_F64 ? dtype : DTYPE_F32; }
 static inline DType dtype_floating(DType dtype) {
@@ -69,6 +71,7 @@ static inline DType dtype_summing(DType dtype) {
 // ---- create.c
 
 Node *build_full(Builder *b, Node *value, DType dtype, const Shape *shape);
+Node *build_zeros_like(Builder *b, const Node *x);
 Node *build_arange(Builder *b, int64_t count); // i64
 
 // ---- view.c
@@ -98,8 +101,19 @@ Node *build_slice(Builder *b, Node *x, int axis, int64_t start, int64_t count, i
 Node *build_unsqueeze(Builder *b, Node *x, int axis);
 Node *build_squeeze(Builder *b, Node *x, int axis);
 Node *build_copy(Builder *b, Node *x); // shares no buffer with x
+Node *build_flip(Builder *b, Node *x, unsigned mask);
+Node *build_constant(Builder *b, Node *x); // no gradient flows through it
+
+void pass_gradient(Builder *b, const Backward *back); // the Op.grad of an op that changes nothing
 
 Node *transposed_matrix(const Node *x); // the matrix of which x is the pending transpose, or NULL
+
+// ---- spread.c
+
+void view_grad(Builder *b, const Backward *back);
+
+// For Op.grad: takes Backward.earlier, or gives zeros if there is none.
+Node *take_earlier(Builder *b, const Backward *back);
 
 // ---- join.c
 
@@ -125,10 +139,13 @@ Node *build_gather(Builder *b, Node *x, int axis, Node *index);
 
 typedef struct Pointwise Pointwise;
 extern const Pointwise op_add, op_sub, op_mul, op_div, op_max, op_min, op_and, op_or;
+extern const Pointwise op_at_least, op_at_most; // max and min, as clamp differentiates them
+extern const Pointwise op_neg, op_sign, op_log1p, op_tanh, op_sigmoid, op_relu;
 extern const Pointwise op_abs, op_square, op_reciprocal, op_sqrt, op_rsqrt, op_exp, op_log;
 
 Node *build_unary(Builder *b, const Pointwise *op, Node *x);
 Node *build_binary(Builder *b, const Pointwise *op, Node *x, Node *y);
+Node *build_gate(Builder *b, Node *x, Node *open); // x where `open` is positive, and elsewhere 0
 Node *build_pow(Builder *b, Node *x, Node *exponent);
 
 static inline Node *build_add(Builder *b, Node *x, Node *y) {
@@ -171,9 +188,6 @@ typedef struct {
 
 Node *build_reduce(Builder *b, const Reducer *reducer, Node *x, Axes axes);
 Shape shape_reduced(const Shape *shape, Axes axes);
-
-// Moves the axes next to each other, or with `last` to the end, and measures them.
-Node *build_lanes(Builder *b, Node *x, unsigned mask, bool last, Lanes *lanes);
 
 // ---- sort.c, matmul.c, norm.c
 

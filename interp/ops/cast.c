@@ -70,7 +70,7 @@ static bool cast_run(Job *job) {
     return true;
 }
 
-static const Op op_cast = {.name = "cast", .run = cast_run};
+static const Op op_cast = {.name = "cast", .run = cast_run, .grad = pass_gradient};
 
 Node *build_cast(Builder *b, Node *x, DType dtype) {
     if (b->failed) return NULL;
@@ -96,7 +96,12 @@ static bool adopt_run(Job *job) {
     return true;
 }
 
-static const Op op_adopt = {.name = "adopt", .kind = OP_VIEW, .run = adopt_run};
+static const Op op_adopt = {
+    .name = "adopt", .kind = OP_VIEW, .run = adopt_run, .grad = pass_gradient};
+
+Node *build_adopt(Builder *b, Node *x) {
+    return b->failed ? NULL : build_node(b, &op_adopt, x->dtype, &x->shape, &x, 1, NULL);
+}
 
 static Node *adopt_origin(Builder *b, Origin *source, DType dtype) {
     Origin *origin =
@@ -115,8 +120,7 @@ static Node *adopt(Builder *b, const Value *args) {
     if (!shape_broadcasts_to(&x->shape, &shape))
         return build_fail(b, "a value of shape %s does not fit a tensor of shape %s",
                           shape_show(&x->shape).text, shape_show(&shape).text);
-    x = build_full(b, x, dtype, &shape);
-    return build_node(b, &op_adopt, dtype, &shape, &x, 1, NULL);
+    return build_adopt(b, build_full(b, x, dtype, &shape));
 }
 
 const Builtin cast_builtins[] = {

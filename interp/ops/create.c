@@ -8,6 +8,10 @@ Node *build_full(Builder *b, Node *value, DType dtype, const Shape *shape) {
     return build_expand(b, build_cast(b, value, dtype), shape);
 }
 
+Node *build_zeros_like(Builder *b, const Node *x) {
+    return b->failed ? NULL : build_full(b, build_integer(b, 0), x->dtype, &x->shape);
+}
+
 // Element i is start + i * step, in int64_t if `exact` and otherwise in double.
 typedef struct {
     DType dtype;

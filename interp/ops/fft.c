@@ -64,10 +64,38 @@ static double rfft_flops(const Node *node) {
     return 2.5 * flops_per_input(node) * log2((double)size_at(&node->inputs[0]->shape, -1));
 }
 
-static const Op op_rfft = {.name = "rfft", .run = rfft_run, .flops = rfft_flops};
+static Node *build_rfft(Builder *b, Node *x);
 
-static Node *rfft(Builder *b, Node *x, const Value *args) {
-    (void)args;
+// One part of each bin, 0 for real and 1 for imaginary, is padded to n and transformed. This
+// gives the same part of the result.
+static Node *transform_part(Builder *b, Node *bins, int64_t part, int64_t n) {
+    if (b->failed) return NULL;
+    int pairs = bins->shape.rank - 1;
+    Node *x = build_squeeze(b, build_slice(b, bins, pairs, part, 1, 1), pairs);
+    x = build_pad(b, x, pairs - 1, 0, n - size_at(&bins->shape, -2), build_integer(b, 0));
+    return build_squeeze(b, build_slice(b, build_rfft(b, x), pairs, part, 1, 1), pairs);
+}
+
+// The real part of the sum of the bins' waves, at n points. The cosines are even about n / 2 and
+// the sines odd, so the transform's half of each gives the whole.
+static Node *sum_waves(Builder *b, Node *bins, int64_t n) {
+    Node *even = transform_part(b, bins, 0, n), *odd = transform_part(b, bins, 1, n);
+    if (b->failed) return NULL;
+    int axis = even->shape.rank - 1;
+    int64_t rest = (n - 1) / 2;
+    Node *halves[] = {build_add(b, even, odd),
+                      build_slice(b, build_sub(b, even, odd), axis, rest, rest, -1)};
+    return build_concat(b, halves, 2, axis);
+}
+
+static void rfft_grad(Builder *b, const Backward *back) {
+    back->dx[0] = sum_waves(b, back->dy, size_at(&back->inputs[0]->shape, -1));
+}
+
+static const Op op_rfft = {.name = "rfft", .run = rfft_run, .flops = rfft_flops, .grad = rfft_grad};
+
+static Node *build_rfft(Builder *b, Node *x) {
+    if (b->failed) return NULL;
     Shape shape = x->shape;
     if (shape.rank == 0 || size_at(&shape, -1) == 0)
         return build_fail(b, "rfft needs a last axis that is not empty, got %s",
@@ -77,6 +105,11 @@ static Node *rfft(Builder *b, Node *x, const Value *args) {
     DType dtype = dtype_floating(x->dtype);
     x = build_cast(b, x, dtype_working(dtype));
     return build_cast(b, build_node(b, &op_rfft, dtype_working(dtype), &shape, &x, 1, NULL), dtype);
+}
+
+static Node *rfft(Builder *b, Node *x, const Value *args) {
+    (void)args;
+    return build_rfft(b, x);
 }
 
 const Builtin fft_builtins[] = {

@@ -87,19 +87,20 @@ static bool take_run(Job *job) {
     return true;
 }
 
-static const Op op_take = {.name = "take", .params_size = sizeof(IndexParams), .run = take_run};
-
-// The dtype is f32, f64 or i64.
-static void accumulate_row(DType dtype, void *sums, const void *values, int64_t count) {
-    for (int64_t i = 0; i < count; i++) {
-        if (dtype == DTYPE_F32)
-            ((float *)sums)[i] += ((const float *)values)[i];
-        else if (dtype == DTYPE_F64)
-            ((double *)sums)[i] += ((const double *)values)[i];
-        else
-            ((uint64_t *)sums)[i] += ((const uint64_t *)values)[i];
-    }
+static Indices indices_of(const Backward *back) {
+    const IndexParams *params = back->params;
+    Indices at = {.axis = params->axis, .count = params->count, .wraps = params->wraps};
+    for (int i = 0; i < at.count; i++) at.index[i] = back->inputs[1 + i];
+    return at;
 }
+
+static void take_grad(Builder *b, const Backward *back) {
+    Indices at = indices_of(back);
+    back->dx[0] = build_put(b, take_earlier(b, back), &at, back->dy, true);
+}
+
+static const Op op_take = {
+    .name = "take", .params_size = sizeof(IndexParams), .run = take_run, .grad = take_grad};
 
 // On one thread and in order, so that of equal indices the last wins.
 static bool put_run(Job *job) {
@@ -116,7 +117,7 @@ static bool put_run(Job *job) {
     for (int64_t row = 0; row < selection.outer_count * selection.position_count; row++) {
         char *place = job->out->data + row_offset(&selection, row);
         if (params->accumulate)
-            accumulate_row(layout.dtype, place, next, selection.inner_count);
+            job_accumulate(job, place, 1, next, selection.inner_count);
         else
             memcpy(place, next, size);
         next += size;
@@ -124,7 +125,18 @@ static bool put_run(Job *job) {
     return true;
 }
 
-static const Op op_put = {.name = "put", .params_size = sizeof(IndexParams), .run = put_run};
+static void put_grad(Builder *b, const Backward *back) {
+    const IndexParams *params = back->params;
+    Indices at = indices_of(back);
+    size_t values = back->input_count - 1;
+    if (back->wanted[values]) back->dx[values] = build_take(b, back->dy, &at);
+    if (back->wanted[0])
+        back->dx[0] =
+            params->accumulate ? back->dy : build_put(b, back->dy, &at, build_integer(b, 0), false);
+}
+
+static const Op op_put = {
+    .name = "put", .params_size = sizeof(IndexParams), .run = put_run, .grad = put_grad};
 
 static Shape picked_shape(Builder *b, const Node *x, const Indices *at) {
     Shape positions = {0}, shape = {0};
@@ -192,7 +204,15 @@ static bool assign_run(Job *job) {
     return true;
 }
 
-static const Op op_assign = {.name = "assign", .params_size = sizeof(ViewMap), .run = assign_run};
+// The part is copied out first, so that the rest can be cleared in place.
+static void assign_grad(Builder *b, const Backward *back) {
+    View view = {back->inputs[1]->shape, *(const ViewMap *)back->params};
+    if (back->wanted[1]) back->dx[1] = build_copy(b, build_view(b, back->dy, &view));
+    if (back->wanted[0]) back->dx[0] = build_assign(b, back->dy, &view, build_integer(b, 0));
+}
+
+static const Op op_assign = {
+    .name = "assign", .params_size = sizeof(ViewMap), .run = assign_run, .grad = assign_grad};
 
 Node *build_assign(Builder *b, Node *x, const View *view, Node *values) {
     values = fit_values(b, x, values, &view->shape);

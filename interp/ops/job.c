@@ -23,8 +23,9 @@ void job_share(Job *job, const Tensor *tensor) {
 
 bool job_reuse(Job *job, const Node *input, int uses) {
     const Tensor *tensor = &input->value;
-    if (input->refs != uses || tensor->buffer->refs != 1 || tensor->dtype != job->out->dtype ||
-        !shape_equal(&tensor->shape, &job->out->shape) || !tensor_is_contiguous(tensor))
+    if (job->keeps_inputs || input->refs != uses || tensor->buffer->refs != 1 ||
+        tensor->dtype != job->out->dtype || !shape_equal(&tensor->shape, &job->out->shape) ||
+        !tensor_is_contiguous(tensor))
         return false;
     job_share(job, tensor);
     tensor_set_row_major(job->out);
@@ -92,6 +93,23 @@ void job_copy(const Job *job, const Tensor *to, const Tensor *from) {
         copy.from_strides[axis] = from->stride[axis];
     }
     cpu_copy(job->cpu, &copy);
+}
+
+void job_accumulate(const Job *job, void *sums, int64_t step, const void *values, int64_t count) {
+    DType dtype = job->out->dtype;
+    if (dtype == DTYPE_F32 && step == 1 && count > 1) {
+        job->cpu->kernels->elementwise->binary[BINARY_ADD][VECTOR_VECTOR]((size_t)count, sums, sums,
+                                                                          values);
+        return;
+    }
+    for (int64_t i = 0; i < count; i++) {
+        if (dtype == DTYPE_F32)
+            ((float *)sums)[i * step] += ((const float *)values)[i];
+        else if (dtype == DTYPE_F64)
+            ((double *)sums)[i * step] += ((const double *)values)[i];
+        else
+            ((uint64_t *)sums)[i * step] += ((const uint64_t *)values)[i];
+    }
 }
 
 void job_parallel(const Job *job, int64_t count, int64_t cost, PoolTask *task, void *context) {

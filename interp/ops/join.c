@@ -76,7 +76,18 @@ static bool concat_run(Job *job) {
     return true;
 }
 
-static const Op op_concat = {.name = "concat", .params_size = sizeof(int), .run = concat_run};
+static void concat_grad(Builder *b, const Backward *back) {
+    int axis = *(const int *)back->params;
+    int64_t start = 0;
+    for (size_t i = 0; i < back->input_count; i++) {
+        int64_t size = back->inputs[i]->shape.size[axis];
+        if (back->wanted[i]) back->dx[i] = build_slice(b, back->dy, axis, start, size, 1);
+        start += size;
+    }
+}
+
+static const Op op_concat = {
+    .name = "concat", .params_size = sizeof(int), .run = concat_run, .grad = concat_grad};
 
 Node *build_concat(Builder *b, Node **parts, size_t count, int axis) {
     if (b->failed) return NULL;

@@ -90,7 +90,14 @@ static bool where_run(Job *job) {
     return true;
 }
 
-static const Op op_where = {.name = "where", .run = where_run, .flops = flops_per_output};
+static void where_grad(Builder *b, const Backward *back) {
+    Node *condition = back->inputs[0], *zero = build_integer(b, 0);
+    if (back->wanted[1]) back->dx[1] = build_where(b, condition, back->dy, zero);
+    if (back->wanted[2]) back->dx[2] = build_where(b, condition, zero, back->dy);
+}
+
+static const Op op_where = {
+    .name = "where", .run = where_run, .flops = flops_per_output, .grad = where_grad};
 
 Node *build_where(Builder *b, Node *condition, Node *x, Node *y) {
     Shape shape;

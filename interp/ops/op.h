@@ -51,6 +51,10 @@ struct Backward {
     // For `grad` to fill, where wanted; one that is left NULL is zero. Each is then summed over the
     // axes along which its input was broadcast, and cast to the input's dtype.
     Node **dx;
+
+    // The gradient that the first input has from its other uses so far, or NULL. An op that reads a
+    // small part of it may take this, leaving NULL, and add to it in place.
+    Node **earlier;
 };
 
 // The elementwise work that has been fused on to the end of a product. Any node may be NULL.
@@ -70,7 +74,8 @@ struct Job {
     Error *err;
     const Node *node;
     const void *params;
-    Tensor *out; // has its dtype and shape
+    Tensor *out;       // has its dtype and shape
+    bool keeps_inputs; // a gradient may need them, so none may be written over
 
     Tail tail;                   // for a product
     const struct Packed *packed; // for matmul: if set, it stands in for the second input
@@ -106,6 +111,11 @@ const void *job_elements(Job *job, const Tensor *tensor); // row-major
 bool job_reshape(Job *job, const Tensor *tensor, const Shape *shape, Tensor *view);
 
 void job_copy(const Job *job, const Tensor *to, const Tensor *from); // of one dtype and shape
+
+// Adds a run of values to sums that are `step` apart. Both have the result's dtype: f32, f64 or
+// i64.
+void job_accumulate(const Job *job, void *sums, int64_t step, const void *values, int64_t count);
+
 void job_parallel(const Job *job, int64_t count, int64_t cost, PoolTask *task, void *context);
 
 // Calls `task` for each block of the result, on all threads. `cost` is for one element.

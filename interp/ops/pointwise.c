@@ -55,6 +55,14 @@ bool pointwise_run(Job *job) {
     return !generic.divided_by_zero || fail(job->err, "integer division by zero");
 }
 
+void pointwise_grad(Builder *b, const Backward *back) {
+    const Pointwise *op = (const Pointwise *)back->op;
+    for (size_t i = 0; i < back->input_count; i++) {
+        At at = {back->inputs[i], back->inputs[back->input_count - 1 - i], back->y, back->dy};
+        if (back->wanted[i] && op->grad[i]) back->dx[i] = op->grad[i](b, at);
+    }
+}
+
 static Node *build_pointwise(Builder *b, const Pointwise *op, Node **inputs, size_t count) {
     Shape shape;
     if (b->failed || !build_broadcast(b, &inputs[0]->shape, &inputs[count - 1]->shape, &shape))
@@ -81,6 +89,16 @@ Node *build_unary(Builder *b, const Pointwise *op, Node *x) {
 Node *build_binary(Builder *b, const Pointwise *op, Node *x, Node *y) {
     return build_pointwise(b, op, (Node *[]){x, y}, 2);
 }
+
+Node *build_plus(Builder *b, double number, Node *x) {
+    return build_add(b, build_real(b, number), x);
+}
+
+Node *build_minus(Builder *b, double number, Node *x) {
+    return build_sub(b, build_real(b, number), x);
+}
+
+Node *build_square(Builder *b, Node *x) { return build_unary(b, &op_square, x); }
 
 Node *apply_unary_op(Builder *b, Node *x, const Value *args) {
     (void)args;

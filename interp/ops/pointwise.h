@@ -3,8 +3,17 @@
 
 #include "interp/ops/args.h"
 
+// Where the gradient for one operand is taken: x is that operand, and y the result.
+typedef struct {
+    Node *x, *other, *y, *dy;
+} At;
+typedef Node *PointwiseGrad(Builder *b, At at);
+
 struct Pointwise {
     Op op;
+
+    // For each operand. NULL is a gradient of zero, as a step function has.
+    PointwiseGrad *grad[2];
 
     // For f32, where there is one.
     bool has_kernel;
@@ -30,10 +39,20 @@ struct Pointwise {
 
 // Fields of a Pointwise's initialiser.
 #define POINTWISE(op_name)                                                                         \
-    .op = {.name = (op_name), .kind = OP_POINTWISE, .run = pointwise_run, .flops = flops_per_output}
+    .op = {.name = (op_name),                                                                      \
+           .kind = OP_POINTWISE,                                                                   \
+           .run = pointwise_run,                                                                   \
+           .flops = flops_per_output,                                                              \
+           .grad = pointwise_grad}
 #define KERNEL(index) .has_kernel = true, .kernel = (index)
 
 bool pointwise_run(Job *job);
+void pointwise_grad(Builder *b, const Backward *back);
+
+// For writing gradients: number + x, number - x, and x * x.
+Node *build_plus(Builder *b, double number, Node *x);
+Node *build_minus(Builder *b, double number, Node *x);
+Node *build_square(Builder *b, Node *x);
 
 typedef int64_t IntegerFunction(int64_t x, int64_t y);
 static inline IntegerFunction *integer_function(const Pointwise *op, DType dtype) {

@@ -13,6 +13,10 @@ struct Reducer {
     int identity; // the result for no elements
     bool selects; // the result is one of the elements: it has their dtype, and there must be one
     bool averages;
+
+    // How the result changes with each element of x, given the result with its axes kept. NULL
+    // is 1.
+    Node *(*slope)(Builder *b, Node *x, Node *y, Axes axes);
 };
 
 typedef struct {
@@ -21,6 +25,13 @@ typedef struct {
     int64_t n;
     const Tensor *out;
 } Rows;
+
+static int64_t count_along(const Shape *shape, Axes axes) {
+    int64_t count = 1;
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (axes.mask >> axis & 1) count *= shape->size[axis];
+    return count;
+}
 
 static double fold_reals(const Rows *rows, int64_t first) {
     const Reducer *reducer = rows->reducer;
@@ -60,40 +71,111 @@ static void fold_rows(void *context, size_t begin, size_t end, int thread) {
     }
 }
 
-static bool uses_kernel(const Reducer *reducer, DType dtype) {
-    return reducer->has_kernel && dtype == DTYPE_F32;
+// The last neighbouring axes of the mask, with any of size 1 among them, as the middle of three.
+// Leaves them with size 1.
+static Lanes take_last_group(Shape *shape, unsigned mask) {
+    Lanes lanes = {1, 1, 1};
+    int axis = shape->rank - 1;
+    for (; axis >= 0 && (!(mask >> axis & 1) || shape->size[axis] == 1); axis--)
+        lanes.inner *= (size_t)shape->size[axis];
+    for (; axis >= 0 && (mask >> axis & 1 || shape->size[axis] == 1); axis--) {
+        lanes.n *= (size_t)shape->size[axis];
+        shape->size[axis] = 1;
+    }
+    for (; axis >= 0; axis--) lanes.outer *= (size_t)shape->size[axis];
+    return lanes;
+}
+
+// Reads x in the order of its memory, and reduces one group of neighbouring axes at a time.
+static bool reduce_by_kernel(Job *job, Reduction reduction, Axes axes) {
+    const Tensor *input = job_input(job, 0);
+    AxisOrder order = tensor_order(input);
+    Tensor x = tensor_permute(input, order), kept = *job->out;
+    unsigned mask = 0;
+    for (int i = 0; i < x.shape.rank; i++) mask |= (axes.mask >> order.axis[i] & 1) << i;
+    kept.shape = shape_reduced(&input->shape, (Axes){axes.mask, true});
+    tensor_set_order(&kept, order);
+    tensor_restride(job->out, &kept);
+
+    const float *from = job_elements(job, &x);
+    for (bool is_last = false; from && !is_last;) {
+        Lanes lanes = take_last_group(&x.shape, mask);
+        Shape rest = x.shape;
+        is_last = take_last_group(&rest, mask).n == 1;
+        float *to = is_last ? (float *)job->out->data : job_scratch(job, tensor_bytes(&x));
+        if (to && !cpu_reduce(job->cpu, reduction, lanes.outer, lanes.n, lanes.inner, to, from))
+            return fail_memory(job->err);
+        from = to;
+    }
+    return from != NULL;
 }
 
 static bool reduce_run(Job *job) {
     const Reducer *reducer = (const Reducer *)job->node->op;
-    const Lanes *lanes = job->params;
+    Axes axes = *(const Axes *)job->params;
     const Tensor *x = job_input(job, 0);
     if (!job_allocate(job)) return false;
-    if (uses_kernel(reducer, x->dtype)) {
-        const float *elements = job_elements(job, x);
-        return elements && (cpu_reduce(job->cpu, reducer->kernel, lanes->outer, lanes->n,
-                                       lanes->inner, (float *)job->out->data, elements) ||
-                            fail_memory(job->err));
-    }
-    Rows rows = {.reducer = reducer, .n = (int64_t)lanes->n, .out = job->out};
-    reader_start(&rows.x, x, &x->shape);
-    job_parallel(job, (int64_t)lanes->outer, 8 * rows.n + 16, fold_rows, &rows);
+    if (reducer->has_kernel && x->dtype == DTYPE_F32 && shape_elements(&x->shape) > 0)
+        return reduce_by_kernel(job, reducer->kernel, axes);
+
+    AxisOrder order; // with the reduced axes last
+    int count = 0;
+    for (unsigned reduced = 0; reduced < 2; reduced++)
+        for (int axis = 0; axis < x->shape.rank; axis++)
+            if ((axes.mask >> axis & 1) == reduced) order.axis[count++] = (uint8_t)axis;
+    Tensor moved = tensor_permute(x, order);
+    Rows rows = {.reducer = reducer, .n = count_along(&x->shape, axes), .out = job->out};
+    reader_start(&rows.x, &moved, &moved.shape);
+    job_parallel(job, shape_elements(&job->out->shape), 8 * rows.n + 16, fold_rows, &rows);
     return true;
+}
+
+static void reduce_grad(Builder *b, const Backward *back) {
+    const Reducer *reducer = (const Reducer *)back->op;
+    Node *x = back->inputs[0];
+    Axes axes = {((const Axes *)back->params)->mask, true};
+    Shape kept = shape_reduced(&x->shape, axes);
+    Node *dy = build_reshape(b, back->dy, &kept);
+    if (reducer->averages) dy = build_div(b, dy, build_integer(b, count_along(&x->shape, axes)));
+    if (reducer->slope)
+        dy = build_mul(b, dy, reducer->slope(b, x, build_reshape(b, back->y, &kept), axes));
+    back->dx[0] = build_expand(b, dy, &x->shape);
+}
+
+// Equal elements have equal shares.
+static Node *extreme_slope(Builder *b, Node *x, Node *y, Axes axes) {
+    Node *chosen = build_cast(b, build_compare(b, IS_EQUAL, x, y), x->dtype);
+    return build_div(b, chosen, build_reduce(b, &reduce_sum, chosen, axes));
+}
+
+static const Reducer reduce_prod;
+
+// The product of the others. Zeros are counted apart, so that nothing is divided by one.
+static Node *product_slope(Builder *b, Node *x, Node *y, Axes axes) {
+    (void)y;
+    Node *is_zero = build_compare(b, IS_EQUAL, x, build_integer(b, 0));
+    Node *factors = build_where(b, is_zero, build_integer(b, 1), x);
+    Node *others = build_div(b, build_reduce(b, &reduce_prod, factors, axes), factors);
+    Node *zeros = build_reduce(b, &reduce_sum, is_zero, axes);
+    return build_where(b, build_compare(b, IS_EQUAL, zeros, is_zero), others, build_integer(b, 0));
 }
 
 #define REDUCER(op_name)                                                                           \
     .op = {.name = (op_name),                                                                      \
-           .params_size = sizeof(Lanes),                                                           \
+           .params_size = sizeof(Axes),                                                            \
+           .grad = reduce_grad,                                                                    \
            .run = reduce_run,                                                                      \
            .flops = flops_per_input}
 
 const Reducer reduce_sum = {REDUCER("sum"), KERNEL(REDUCE_SUM), .fold = &op_add};
 const Reducer reduce_mean = {REDUCER("mean"), KERNEL(REDUCE_MEAN), .fold = &op_add,
                              .averages = true};
-const Reducer reduce_max = {REDUCER("max"), KERNEL(REDUCE_MAX), .fold = &op_max, .selects = true};
+const Reducer reduce_max = {REDUCER("max"), KERNEL(REDUCE_MAX), .fold = &op_max, .selects = true,
+                            .slope = extreme_slope};
 static const Reducer reduce_min = {REDUCER("min"), KERNEL(REDUCE_MIN), .fold = &op_min,
-                                   .selects = true};
-static const Reducer reduce_prod = {REDUCER("prod"), .fold = &op_mul, .identity = 1};
+                                   .selects = true, .slope = extreme_slope};
+static const Reducer reduce_prod = {REDUCER("prod"), .fold = &op_mul, .identity = 1,
+                                    .slope = product_slope};
 static const Reducer reduce_any = {REDUCER("any"), .fold = &op_or};
 static const Reducer reduce_all = {REDUCER("all"), .fold = &op_and, .identity = 1};
 
@@ -106,25 +188,6 @@ Shape shape_reduced(const Shape *shape, Axes axes) {
     return reduced;
 }
 
-Node *build_lanes(Builder *b, Node *x, unsigned mask, bool last, Lanes *lanes) {
-    *lanes = (Lanes){1, 1, 1};
-    if (b->failed) return NULL;
-    unsigned below = mask ? (mask & (0 - mask)) - 1 : 0; // the axes before the first in the mask
-    bool side_by_side = ((mask | below) & ((mask | below) + 1)) == 0;
-    unsigned outer = side_by_side && !last ? below : ~mask;
-    const unsigned groups[] = {outer, mask, ~(outer | mask)};
-    size_t *counts[] = {&lanes->outer, &lanes->n, &lanes->inner};
-    View view = {0};
-    for (int group = 0; group < 3; group++) {
-        for (int axis = 0; axis < x->shape.rank; axis++) {
-            if (!(groups[group] >> axis & 1)) continue;
-            view_add_axis(b, &view, axis, x->shape.size[axis], 1);
-            *counts[group] *= (size_t)x->shape.size[axis];
-        }
-    }
-    return build_view(b, x, &view);
-}
-
 Node *build_reduce(Builder *b, const Reducer *reducer, Node *x, Axes axes) {
     if (b->failed) return NULL;
     DType dtype = x->dtype;
@@ -135,13 +198,11 @@ Node *build_reduce(Builder *b, const Reducer *reducer, Node *x, Axes axes) {
     else if (!reducer->selects && !dtype_is_float(dtype))
         dtype = dtype_widest(dtype);
     if (!x) return NULL;
-    Lanes lanes;
-    Node *moved = build_lanes(b, x, axes.mask, !uses_kernel(reducer, x->dtype), &lanes);
-    if (reducer->selects && lanes.n == 0)
+    if (reducer->selects && count_along(&x->shape, axes) == 0)
         return build_fail(b, "%s needs at least one element, got the shape %s", b->name,
                           shape_show(&x->shape).text);
     Shape shape = shape_reduced(&x->shape, axes);
-    return build_node(b, &reducer->op, dtype, &shape, &moved, 1, &lanes);
+    return build_node(b, &reducer->op, dtype, &shape, &x, 1, &axes);
 }
 
 static Axes axes_of(Builder *b, const Node *x, const Value *args) {
@@ -152,17 +213,20 @@ static Node *reduce(Builder *b, Node *x, const Value *args) {
     return build_reduce(b, b->variant, x, axes_of(b, x, args + 1));
 }
 
+// A root of a sum that cannot be negative. The relu makes the gradient at 0 zero, and not infinite.
+static Node *root(Builder *b, Node *sum, double degree) {
+    return build_pow(b, build_unary(b, &op_relu, sum), build_real(b, 1 / degree));
+}
+
 // The variant is op_sqrt for the standard deviation.
 static Node *variance(Builder *b, Node *x, const Value *args) {
     Axes axes = axes_of(b, x, args + 1);
-    double count = 1;
-    for (int axis = 0; axis < x->shape.rank; axis++)
-        if (axes.mask >> axis & 1) count *= (double)x->shape.size[axis];
+    double count = (double)count_along(&x->shape, axes);
     Node *y = build_cast(b, x, dtype_working(x->dtype));
     y = build_binary(b, &op_sub, y, build_reduce(b, &reduce_mean, y, (Axes){axes.mask, true}));
     y = build_reduce(b, &reduce_sum, build_unary(b, &op_square, y), axes);
     y = build_binary(b, &op_div, y, build_real(b, fmax(count - args[3].real, 0)));
-    if (b->variant) y = build_unary(b, b->variant, y);
+    if (b->variant) y = root(b, y, 2);
     return build_cast(b, y, dtype_floating(x->dtype));
 }
 
@@ -178,7 +242,7 @@ static Node *norm(Builder *b, Node *x, const Value *args) {
         y = build_reduce(b, &reduce_sum, y, axes);
     } else {
         y = build_reduce(b, &reduce_sum, build_pow(b, y, build_real(b, p)), axes);
-        y = build_pow(b, y, build_real(b, 1 / p));
+        y = root(b, y, p);
     }
     return build_cast(b, y, dtype_floating(x->dtype));
 }
@@ -191,7 +255,7 @@ static Node *logsumexp(Builder *b, Node *x, const Value *args) {
         return build_full(b, build_real(b, -INFINITY), dtype, &shape);
     Node *y = build_cast(b, x, dtype_working(dtype));
     // Shifting by the maximum avoids overflow, but an infinite shift would give NaN.
-    Node *shift = build_reduce(b, &reduce_max, y, (Axes){axes.mask, true});
+    Node *shift = build_reduce(b, &reduce_max, build_constant(b, y), (Axes){axes.mask, true});
     Node *finite =
         build_compare(b, IS_LESS, build_unary(b, &op_abs, shift), build_real(b, INFINITY));
     shift = build_where(b, finite, shift, build_real(b, 0));
@@ -232,7 +296,16 @@ static bool cumsum_run(Job *job) {
     return true;
 }
 
-static const Op op_cumsum = {.name = "cumsum", .run = cumsum_run, .flops = flops_per_output};
+static void cumsum_grad(Builder *b, const Backward *back) {
+    const Node *y = back->y;
+    unsigned last = 1U << (y->shape.rank - 1);
+    Node *reversed = build_flip(b, back->dy, last);
+    back->dx[0] =
+        build_flip(b, build_node(b, back->op, y->dtype, &y->shape, &reversed, 1, NULL), last);
+}
+
+static const Op op_cumsum = {
+    .name = "cumsum", .run = cumsum_run, .flops = flops_per_output, .grad = cumsum_grad};
 
 static Node *cumsum(Builder *b, Node *x, const Value *args) {
     int axis = arg_axis(b, x, args[1]), last = x->shape.rank - 1;

@@ -16,6 +16,26 @@ typedef struct {
     bool nan_first; // whatever the direction, as argmin has it
 } Order;
 
+// Moves the axes next to each other, or with `last` to the end, and measures them.
+static Node *build_lanes(Builder *b, Node *x, unsigned mask, bool last, Lanes *lanes) {
+    *lanes = (Lanes){1, 1, 1};
+    if (b->failed) return NULL;
+    unsigned below = mask ? (mask & (0 - mask)) - 1 : 0; // the axes before the first in the mask
+    bool side_by_side = ((mask | below) & ((mask | below) + 1)) == 0;
+    unsigned outer = side_by_side && !last ? below : ~mask;
+    const unsigned groups[] = {outer, mask, ~(outer | mask)};
+    size_t *counts[] = {&lanes->outer, &lanes->n, &lanes->inner};
+    View view = {0};
+    for (int group = 0; group < 3; group++) {
+        for (int axis = 0; axis < x->shape.rank; axis++) {
+            if (!(groups[group] >> axis & 1)) continue;
+            view_add_axis(b, &view, axis, x->shape.size[axis], 1);
+            *counts[group] *= (size_t)x->shape.size[axis];
+        }
+    }
+    return build_view(b, x, &view);
+}
+
 typedef struct {
     uint64_t key;
     int64_t index;

@@ -1,6 +1,5 @@
-// unary.c: pointwise functions of one operand, and activations.
+// unary.c: pointwise functions of one operand.
 #include <math.h>
-#include <string.h>
 
 #include "interp/ops/pointwise.h"
 
@@ -9,13 +8,6 @@ static double sign(double x) { return (x > 0) - (x < 0); }
 static double square(double x) { return x * x; }
 static double reciprocal(double x) { return 1 / x; }
 static double reciprocal_root(double x) { return 1 / sqrt(x); }
-static double relu(double x) { return x < 0 ? 0 : x; }
-static double sigmoid(double x) { return 1 / (1 + exp(-x)); }
-static double silu(double x) { return x * sigmoid(x); }
-static double gelu(double x) { return 0.5 * x * erfc(-x * M_SQRT1_2); }
-static double gelu_tanh(double x) {
-    return 0.5 * x * (1 + tanh(M_2_SQRTPI * M_SQRT1_2 * (x + 0.044715 * x * x * x)));
-}
 
 static int64_t int_same(int64_t x) { return x; }
 static int64_t int_negate(int64_t x) { return (int64_t)(0 - (uint64_t)x); }
@@ -23,23 +15,69 @@ static int64_t int_abs(int64_t x) { return x < 0 ? int_negate(x) : x; }
 static int64_t int_sign(int64_t x) { return (x > 0) - (x < 0); }
 static int64_t u64_sign(int64_t x) { return x != 0; }
 static int64_t int_square(int64_t x) { return (int64_t)((uint64_t)x * (uint64_t)x); }
-static int64_t int_relu(int64_t x) { return x < 0 ? 0 : x; }
 
-const Pointwise op_abs = {POINTWISE("abs"), KERNEL(UNARY_ABS), .unary = fabs,
-                          .unary_integer = int_abs, .unary_natural = int_same};
+static const Pointwise op_sin, op_cos, op_sinh, op_cosh;
+
+static Node *times(Builder *b, At at, const Pointwise *slope) {
+    return build_mul(b, at.dy, build_unary(b, slope, at.x));
+}
+
+static Node *neg_grad(Builder *b, At at) { return build_unary(b, &op_neg, at.dy); }
+static Node *abs_grad(Builder *b, At at) { return times(b, at, &op_sign); }
+static Node *square_grad(Builder *b, At at) { return build_mul(b, at.dy, build_scale(b, at.x, 2)); }
+static Node *reciprocal_grad(Builder *b, At at) {
+    return build_mul(b, neg_grad(b, at), build_square(b, at.y));
+}
+static Node *sqrt_grad(Builder *b, At at) { return build_div(b, at.dy, build_scale(b, at.y, 2)); }
+static Node *rsqrt_grad(Builder *b, At at) {
+    return build_mul(b, build_scale(b, at.dy, -0.5), build_pow(b, at.y, build_real(b, 3)));
+}
+static Node *exp_grad(Builder *b, At at) { return build_mul(b, at.dy, at.y); }
+static Node *expm1_grad(Builder *b, At at) { return build_mul(b, at.dy, build_plus(b, 1, at.y)); }
+static Node *log_grad(Builder *b, At at) { return build_div(b, at.dy, at.x); }
+static Node *log2_grad(Builder *b, At at) { return build_scale(b, log_grad(b, at), M_LOG2E); }
+static Node *log10_grad(Builder *b, At at) { return build_scale(b, log_grad(b, at), M_LOG10E); }
+static Node *log1p_grad(Builder *b, At at) { return build_div(b, at.dy, build_plus(b, 1, at.x)); }
+static Node *sin_grad(Builder *b, At at) { return times(b, at, &op_cos); }
+static Node *cos_grad(Builder *b, At at) { return build_unary(b, &op_neg, times(b, at, &op_sin)); }
+static Node *tan_grad(Builder *b, At at) {
+    return build_mul(b, at.dy, build_plus(b, 1, build_square(b, at.y)));
+}
+static Node *asin_grad(Builder *b, At at) {
+    return build_mul(b, at.dy, build_unary(b, &op_rsqrt, build_minus(b, 1, build_square(b, at.x))));
+}
+static Node *acos_grad(Builder *b, At at) { return build_unary(b, &op_neg, asin_grad(b, at)); }
+static Node *atan_grad(Builder *b, At at) {
+    return build_div(b, at.dy, build_plus(b, 1, build_square(b, at.x)));
+}
+static Node *sinh_grad(Builder *b, At at) { return times(b, at, &op_cosh); }
+static Node *cosh_grad(Builder *b, At at) { return times(b, at, &op_sinh); }
+static Node *tanh_grad(Builder *b, At at) {
+    return build_mul(b, at.dy, build_minus(b, 1, build_square(b, at.y)));
+}
+static Node *erf_grad(Builder *b, At at) {
+    Node *bell = build_unary(b, &op_exp, build_unary(b, &op_neg, build_square(b, at.x)));
+    return build_mul(b, at.dy, build_scale(b, bell, M_2_SQRTPI));
+}
+
+const Pointwise op_abs = {POINTWISE("abs"),         KERNEL(UNARY_ABS),         .unary = fabs,
+                          .unary_integer = int_abs, .unary_natural = int_same, .grad = {abs_grad}};
 const Pointwise op_square = {POINTWISE("square"), KERNEL(UNARY_SQUARE), .unary = square,
-                             .unary_integer = int_square};
+                             .unary_integer = int_square, .grad = {square_grad}};
 const Pointwise op_reciprocal = {POINTWISE("reciprocal"), KERNEL(UNARY_RECIPROCAL),
-                                 .unary = reciprocal};
-const Pointwise op_sqrt = {POINTWISE("sqrt"), KERNEL(UNARY_SQRT), .unary = sqrt};
-const Pointwise op_rsqrt = {POINTWISE("rsqrt"), KERNEL(UNARY_RSQRT), .unary = reciprocal_root};
-const Pointwise op_exp = {POINTWISE("exp"), KERNEL(UNARY_EXP), .unary = exp};
-const Pointwise op_log = {POINTWISE("log"), KERNEL(UNARY_LOG), .unary = log};
+                                 .unary = reciprocal, .grad = {reciprocal_grad}};
+const Pointwise op_sqrt = {POINTWISE("sqrt"), KERNEL(UNARY_SQRT), .unary = sqrt,
+                           .grad = {sqrt_grad}};
+const Pointwise op_rsqrt = {POINTWISE("rsqrt"), KERNEL(UNARY_RSQRT), .unary = reciprocal_root,
+                            .grad = {rsqrt_grad}};
+const Pointwise op_exp = {POINTWISE("exp"), KERNEL(UNARY_EXP), .unary = exp, .grad = {exp_grad}};
+const Pointwise op_log = {POINTWISE("log"), KERNEL(UNARY_LOG), .unary = log, .grad = {log_grad}};
 
-static const Pointwise op_neg = {POINTWISE("neg"), KERNEL(UNARY_NEG), .unary = negate,
-                                 .unary_integer = int_negate, .refuses_bool = true};
-static const Pointwise op_sign = {POINTWISE("sign"), KERNEL(UNARY_SIGN), .unary = sign,
-                                  .unary_integer = int_sign, .unary_natural = u64_sign};
+const Pointwise op_neg = {POINTWISE("neg"),     KERNEL(UNARY_NEG),
+                          .unary = negate,      .unary_integer = int_negate,
+                          .refuses_bool = true, .grad = {neg_grad}};
+const Pointwise op_sign = {POINTWISE("sign"), KERNEL(UNARY_SIGN), .unary = sign,
+                           .unary_integer = int_sign, .unary_natural = u64_sign};
 static const Pointwise op_floor = {POINTWISE("floor"), KERNEL(UNARY_FLOOR), .unary = floor,
                                    .unary_integer = int_same};
 static const Pointwise op_ceil = {POINTWISE("ceil"), KERNEL(UNARY_CEIL), .unary = ceil,
@@ -48,56 +86,27 @@ static const Pointwise op_round = {POINTWISE("round"), KERNEL(UNARY_ROUND), .una
                                    .unary_integer = int_same};
 static const Pointwise op_trunc = {POINTWISE("trunc"), KERNEL(UNARY_TRUNC), .unary = trunc,
                                    .unary_integer = int_same};
-static const Pointwise op_log2 = {POINTWISE("log2"), KERNEL(UNARY_LOG2), .unary = log2};
-static const Pointwise op_log10 = {POINTWISE("log10"), KERNEL(UNARY_LOG10), .unary = log10};
-static const Pointwise op_log1p = {POINTWISE("log1p"), .unary = log1p};
-static const Pointwise op_expm1 = {POINTWISE("expm1"), .unary = expm1};
-static const Pointwise op_sin = {POINTWISE("sin"), KERNEL(UNARY_SIN), .unary = sin};
-static const Pointwise op_cos = {POINTWISE("cos"), KERNEL(UNARY_COS), .unary = cos};
-static const Pointwise op_tan = {POINTWISE("tan"), .unary = tan};
-static const Pointwise op_asin = {POINTWISE("asin"), .unary = asin};
-static const Pointwise op_acos = {POINTWISE("acos"), .unary = acos};
-static const Pointwise op_atan = {POINTWISE("atan"), .unary = atan};
-static const Pointwise op_sinh = {POINTWISE("sinh"), .unary = sinh};
-static const Pointwise op_cosh = {POINTWISE("cosh"), .unary = cosh};
-static const Pointwise op_erf = {POINTWISE("erf"), KERNEL(UNARY_ERF), .unary = erf};
+static const Pointwise op_log2 = {POINTWISE("log2"), KERNEL(UNARY_LOG2), .unary = log2,
+                                  .grad = {log2_grad}};
+static const Pointwise op_log10 = {POINTWISE("log10"), KERNEL(UNARY_LOG10), .unary = log10,
+                                   .grad = {log10_grad}};
+const Pointwise op_log1p = {POINTWISE("log1p"), .unary = log1p, .grad = {log1p_grad}};
+static const Pointwise op_expm1 = {POINTWISE("expm1"), .unary = expm1, .grad = {expm1_grad}};
+static const Pointwise op_sin = {POINTWISE("sin"), KERNEL(UNARY_SIN), .unary = sin,
+                                 .grad = {sin_grad}};
+static const Pointwise op_cos = {POINTWISE("cos"), KERNEL(UNARY_COS), .unary = cos,
+                                 .grad = {cos_grad}};
+static const Pointwise op_tan = {POINTWISE("tan"), .unary = tan, .grad = {tan_grad}};
+static const Pointwise op_asin = {POINTWISE("asin"), .unary = asin, .grad = {asin_grad}};
+static const Pointwise op_acos = {POINTWISE("acos"), .unary = acos, .grad = {acos_grad}};
+static const Pointwise op_atan = {POINTWISE("atan"), .unary = atan, .grad = {atan_grad}};
+static const Pointwise op_sinh = {POINTWISE("sinh"), .unary = sinh, .grad = {sinh_grad}};
+static const Pointwise op_cosh = {POINTWISE("cosh"), .unary = cosh, .grad = {cosh_grad}};
+static const Pointwise op_erf = {POINTWISE("erf"), KERNEL(UNARY_ERF), .unary = erf,
+                                 .grad = {erf_grad}};
 
-static const Pointwise op_tanh = {POINTWISE("tanh"), KERNEL(UNARY_TANH),
-                                  .activation = ACTIVATION_TANH, .unary = tanh};
-static const Pointwise op_sigmoid = {POINTWISE("sigmoid"), KERNEL(UNARY_SIGMOID),
-                                     .activation = ACTIVATION_SIGMOID, .unary = sigmoid};
-static const Pointwise op_silu = {POINTWISE("silu"), KERNEL(UNARY_SILU),
-                                  .activation = ACTIVATION_SILU, .unary = silu};
-static const Pointwise op_gelu = {POINTWISE("gelu"), KERNEL(UNARY_GELU),
-                                  .activation = ACTIVATION_GELU, .unary = gelu};
-static const Pointwise op_gelu_tanh = {POINTWISE("gelu_tanh"), KERNEL(UNARY_GELU_TANH),
-                                       .activation = ACTIVATION_GELU_TANH, .unary = gelu_tanh};
-static const Pointwise op_relu = {
-    POINTWISE("relu"), KERNEL(UNARY_RELU),        .activation = ACTIVATION_RELU,
-    .unary = relu,     .unary_integer = int_relu, .unary_natural = int_same};
-
-static Node *apply_gelu(Builder *b, Node *x, const Value *args) {
-    const char *approximate = args[1].string->bytes;
-    if (strcmp(approximate, "none") == 0) return build_unary(b, &op_gelu, x);
-    if (strcmp(approximate, "tanh") == 0) return build_unary(b, &op_gelu_tanh, x);
-    return build_fail(b, "gelu's approximate is \"none\" or \"tanh\", not '%s'", approximate);
-}
-
-static Node *leaky_relu(Builder *b, Node *x, const Value *args) {
-    Node *below = build_binary(b, &op_min, x, build_integer(b, 0));
-    below = build_binary(b, &op_mul, below, build_real(b, args[1].real));
-    return build_binary(b, &op_add, build_unary(b, &op_relu, x), below);
-}
-
-static Node *softplus(Builder *b, Node *x, const Value *args) {
-    DType dtype = dtype_floating(x->dtype);
-    x = build_cast(b, x, dtype_working(dtype));
-    Node *beta = build_real(b, args[1].real), *scaled = build_binary(b, &op_mul, x, beta);
-    Node *soft = build_unary(b, &op_log1p, build_unary(b, &op_exp, scaled));
-    soft = build_binary(b, &op_div, soft, beta);
-    Node *linear = build_compare(b, IS_GREATER, scaled, build_real(b, args[2].real));
-    return build_cast(b, build_where(b, linear, x, soft), dtype);
-}
+const Pointwise op_tanh = {POINTWISE("tanh"), KERNEL(UNARY_TANH), .activation = ACTIVATION_TANH,
+                           .unary = tanh, .grad = {tanh_grad}};
 
 #define ONE "(x: " OPERAND ") -> tensor"
 #define UNARY(op) ON_TENSOR(apply_unary_op, .variant = &(op))
@@ -130,16 +139,5 @@ const Builtin unary_builtins[] = {
     {"cosh" ONE, "The hyperbolic cosine.", UNARY(op_cosh)},
     {"tanh" ONE, "The hyperbolic tangent.", UNARY(op_tanh)},
     {"erf" ONE, "The error function.", UNARY(op_erf)},
-    {"relu" ONE, "max(x, 0)", UNARY(op_relu)},
-    {"sigmoid" ONE, "1 / (1 + exp(-x))", UNARY(op_sigmoid)},
-    {"silu" ONE, "x * sigmoid(x)", UNARY(op_silu)},
-    {"gelu(x: " OPERAND ", approximate: str = \"none\") -> tensor",
-     "x times the normal distribution function of x: exact, or by the \"tanh\" formula.",
-     ON_TENSOR(apply_gelu)},
-    {"leaky_relu(x: " OPERAND ", negative_slope: float = 0.01) -> tensor",
-     "x, times the slope where it is negative.", ON_TENSOR(leaky_relu)},
-    {"softplus(x: " OPERAND ", beta: float = 1.0, threshold: float = 20.0) -> tensor",
-     "log(1 + exp(beta * x)) / beta, or x where beta * x is above the threshold.",
-     ON_TENSOR(softplus)},
     {0},
 };

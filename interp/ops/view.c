@@ -58,8 +58,11 @@ static bool view_run(Job *job) {
     return true;
 }
 
-static const Op op_view = {
-    .name = "view", .kind = OP_VIEW, .params_size = sizeof(ViewMap), .run = view_run};
+static const Op op_view = {.name = "view",
+                           .kind = OP_VIEW,
+                           .params_size = sizeof(ViewMap),
+                           .run = view_run,
+                           .grad = view_grad};
 
 Node *build_view(Builder *b, Node *x, const View *view) {
     if (b->failed) return NULL;
@@ -76,7 +79,11 @@ static bool copy_run(Job *job) {
     return true;
 }
 
-static const Op op_copy = {.name = "copy", .run = copy_run};
+void pass_gradient(Builder *b, const Backward *back) {
+    back->dx[0] = build_reshape(b, back->dy, &back->inputs[0]->shape);
+}
+
+static const Op op_copy = {.name = "copy", .run = copy_run, .grad = pass_gradient};
 
 Node *build_copy(Builder *b, Node *x) {
     return b->failed ? NULL : build_node(b, &op_copy, x->dtype, &x->shape, &x, 1, NULL);
@@ -88,7 +95,25 @@ static bool reshape_run(Job *job) {
     return true;
 }
 
-static const Op op_reshape = {.name = "reshape", .kind = OP_VIEW, .run = reshape_run};
+static const Op op_reshape = {
+    .name = "reshape", .kind = OP_VIEW, .run = reshape_run, .grad = pass_gradient};
+
+static bool constant_run(Job *job) {
+    *job->out = *job_input(job, 0);
+    buffer_retain(job->out->buffer);
+    return true;
+}
+
+static void constant_grad(Builder *b, const Backward *back) { (void)b, (void)back; }
+
+static const Op op_constant = {
+    .name = "stop_gradient", .kind = OP_VIEW, .run = constant_run, .grad = constant_grad};
+
+Node *build_constant(Builder *b, Node *x) {
+    Node *y = b->failed ? NULL : build_node(b, &op_constant, x->dtype, &x->shape, &x, 1, NULL);
+    if (y) y->trace = 0;
+    return y;
+}
 
 static Node *fail_reshape(Builder *b, const Shape *from, const Shape *to) {
     return build_fail(b, "cannot reshape %s to %s", shape_show(from).text, shape_show(to).text);
@@ -128,6 +153,7 @@ Node *build_transpose(Builder *b, Node *x, int first, int second) {
 
 Node *transposed_matrix(const Node *x) {
     if (x->op != &op_view || x->shape.rank != 2 || x->inputs[0]->shape.rank != 2) return NULL;
+    if (x->serial <= x->graph->trace_start) return NULL; // a gradient must stop at x
     const ViewMap *map = (const ViewMap *)x->params;
     for (int axis = 0; axis < 2; axis++)
         if (map->source[axis] != 1 - axis || map->step[axis] != 1 ||
@@ -142,6 +168,17 @@ Node *build_slice(Builder *b, Node *x, int axis, int64_t start, int64_t count, i
     view.shape.size[axis] = count;
     view.map.start[axis] = start;
     view.map.step[axis] = step;
+    return build_view(b, x, &view);
+}
+
+Node *build_flip(Builder *b, Node *x, unsigned mask) {
+    if (b->failed) return NULL;
+    View view = view_whole(&x->shape);
+    for (int axis = 0; axis < x->shape.rank; axis++) {
+        if (!(mask >> axis & 1)) continue;
+        view.map.start[axis] = x->shape.size[axis] - 1;
+        view.map.step[axis] = -1;
+    }
     return build_view(b, x, &view);
 }
 
@@ -257,14 +294,7 @@ static Node *expand(Builder *b, Node *x, const Value *args) {
 }
 
 static Node *flip(Builder *b, Node *x, const Value *args) {
-    unsigned mask = arg_axes(b, x, args[1]);
-    View view = view_whole(&x->shape);
-    for (int axis = 0; axis < x->shape.rank; axis++) {
-        if (!(mask >> axis & 1)) continue;
-        view.map.start[axis] = x->shape.size[axis] - 1;
-        view.map.step[axis] = -1;
-    }
-    return build_view(b, x, &view);
+    return build_flip(b, x, arg_axes(b, x, args[1]));
 }
 
 static Node *unfold(Builder *b, Node *x, const Value *args) {

@@ -104,7 +104,8 @@ bool fold_weights(Folding *folding, const Walk *walk) {
     bool changed = false;
     for (size_t i = 0; i < walk->slots.count; i++) {
         Node *node = walk->slots.items[i].node;
-        if (node->op && node->op->kind == OP_PRODUCT && node->inputs[1]->op)
+        if (node->op && node->op->kind == OP_PRODUCT && node->inputs[1]->op &&
+            !node_is_traced(node))
             changed |= fold_operand(folding, &node->inputs[1]);
     }
     return changed;

@@ -32,15 +32,16 @@ bool tail_extend(Tail *tail, const Node *product, const Node *last, const Node *
     Node *other = next->inputs[next->inputs[0] == last ? next->input_count - 1 : 0];
     if (op == &op_add) return extend_by_sum(tail, product, other);
 
-    bool clamps = (op == &op_max || op == &op_min) && other->shape.rank == 0;
-    if (clamps && op == &op_min && last->op == &op_max.op) {
+    bool raises = op == &op_max || op == &op_at_least, lowers = op == &op_min || op == &op_at_most;
+    bool clamps = (raises || lowers) && other->shape.rank == 0;
+    if (clamps && lowers && tail->low && (last->op == &op_max.op || last->op == &op_at_least.op)) {
         tail->high = other;
         return true;
     }
     if (tail->activation || (!clamps && !op->activation)) return false;
     tail->activation = clamps ? ACTIVATION_CLAMP : op->activation;
     tail->residual_first = tail->residual != NULL;
-    if (clamps) *(op == &op_max ? &tail->low : &tail->high) = other;
+    if (clamps) *(raises ? &tail->low : &tail->high) = other;
     return true;
 }
 

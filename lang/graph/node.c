@@ -74,22 +74,29 @@ Node *node_placeholder(Graph *graph, DType dtype, const Shape *shape, Error *err
     return node;
 }
 
-static void add_pending(Graph *graph, Node *node) {
-    node->is_pending = true;
-    node->older = graph->newest;
+static void list_append(NodeList *list, Node *node) {
+    node->older = list->newest;
     node->newer = NULL;
-    *(graph->newest ? &graph->newest->newer : &graph->oldest) = node;
-    graph->newest = node;
+    *(list->newest ? &list->newest->newer : &list->oldest) = node;
+    list->newest = node;
+}
+
+static void list_remove(NodeList *list, const Node *node) {
+    *(node->older ? &node->older->newer : &list->oldest) = node->newer;
+    *(node->newer ? &node->newer->older : &list->newest) = node->older;
+}
+
+static void add_pending(Graph *graph, Node *node) {
+    list_append(&graph->waiting, node);
+    node->is_pending = true;
     graph->pending++;
 }
 
 void node_set_aside(Node *node) {
     if (!node->is_pending) return;
-    Graph *graph = node->graph;
-    *(node->older ? &node->older->newer : &graph->oldest) = node->newer;
-    *(node->newer ? &node->newer->older : &graph->newest) = node->older;
+    list_remove(&node->graph->waiting, node);
     node->is_pending = false;
-    graph->pending--;
+    node->graph->pending--;
 }
 
 Node *node_of_op(Graph *graph, const Op *op, DType dtype, const Shape *shape, Node *const *inputs,
@@ -111,6 +118,7 @@ Node *node_of_op(Graph *graph, const Op *op, DType dtype, const Shape *shape, No
     for (size_t i = 0; i < input_count; i++) {
         node->inputs[i] = node_retain(inputs[i]);
         node->is_unknown |= inputs[i]->is_unknown;
+        if (node_is_traced(inputs[i]) && dtype_is_float(dtype)) node_trace(node);
     }
     add_pending(graph, node);
     return node;
@@ -119,6 +127,12 @@ Node *node_of_op(Graph *graph, const Op *op, DType dtype, const Shape *shape, No
 // Makes a leaf of the node. Inputs that this leaves unheld go on the front of the list `dead`.
 static Node *detach(Node *node, Node *dead) {
     node_set_aside(node);
+    if (node->past_op) {
+        list_remove(&node->graph->remembered, node);
+        node->input_count = node->past_input_count;
+        node->past_input_count = 0;
+        node->past_op = NULL;
+    }
     for (uint32_t i = 0; i < node->input_count; i++) {
         Node *input = node->inputs[i];
         if (--input->refs > 0) continue;
@@ -160,7 +174,32 @@ void node_release(Node *node) {
     bury(node);
 }
 
-void node_settle(Node *node) { bury(detach(node, NULL)); }
+void node_settle(Node *node) {
+    if (!node_is_traced(node)) {
+        bury(detach(node, NULL));
+        return;
+    }
+    node_set_aside(node);
+    list_append(&node->graph->remembered, node);
+    node->past_op = node->op;
+    node->past_input_count = node->input_count;
+    node->op = NULL;
+    node->input_count = 0;
+}
+
+TraceMark graph_begin_trace(Graph *graph) {
+    TraceMark mark = {graph->trace == 0, graph->trace_start};
+    while (graph->trace == 0) graph->trace = ++graph->traces_made;
+    graph->trace_start = graph->nodes_made;
+    return mark;
+}
+
+void graph_end_trace(Graph *graph, TraceMark mark) {
+    graph->trace_start = mark.outer_start;
+    if (!mark.is_outermost) return;
+    graph->trace = 0;
+    while (graph->remembered.oldest) bury(detach(graph->remembered.oldest, NULL));
+}
 
 Derived *node_derived(const Node *node, void (*destroy)(Derived *)) {
     Derived *derived = node->derived;

@@ -18,6 +18,10 @@ typedef struct {
     uint64_t key, counter;
 } Random;
 
+typedef struct {
+    Node *oldest, *newest;
+} NodeList;
+
 // What the nodes of one model share. Starts as all zeros, and must not move while they live.
 typedef struct {
     Site site;            // where new nodes are being made; the evaluator keeps it current
@@ -27,8 +31,14 @@ typedef struct {
     bool shapes_only;     // refuses to read an origin or to compute a large result
     Interrupt *interrupt; // or NULL
 
-    Node *oldest, *newest; // the pending nodes
-    Node *spare;           // released nodes, to be used again
+    uint32_t trace;       // the number of the trace that is open, or 0: see graph_begin_trace()
+    uint64_t trace_start; // the serial of the last node made before the innermost trace began
+    bool is_training;     // a module's gradient has been taken, so denormals count as zero
+
+    NodeList waiting;    // the pending nodes
+    NodeList remembered; // computed nodes that keep their history
+    uint32_t traces_made;
+    Node *spare; // released nodes, to be used again
     size_t spare_count;
     uint64_t nodes_made;
 } Graph;
@@ -59,9 +69,14 @@ struct Node {
     bool read_plain;  // a weight that some op needs unpacked
     bool multiplied;  // a weight that has been through a large product
     uint8_t depth;    // the longest chain of ops that it waits for, as of the last flush
+    uint32_t trace;   // the latest trace that it was in
+
+    // What `op` and `input_count` were, in a traced node that has been computed.
+    uint32_t past_input_count;
+    const Op *past_op;
 
     Node *few_inputs[NODE_FEW_INPUTS];
-    Node *older, *newer; // among the pending
+    Node *older, *newer; // among the pending or the remembered
     Node *next;          // in a list of nodes being built, being freed or spare
     uint64_t serial;     // greater than that of any node made before it
 
@@ -107,6 +122,21 @@ void node_settle(Node *node);
 
 // Stops counting a node as pending. It can still be run.
 void node_set_aside(Node *node);
+
+// A trace keeps what a gradient needs. While one is open, each float node that is made from a
+// traced node is traced too, and when it is computed it keeps its op and its inputs, as its
+// history. Traces nest, and history lasts until the outermost ends.
+typedef struct {
+    bool is_outermost;
+    uint64_t outer_start;
+} TraceMark;
+TraceMark graph_begin_trace(Graph *graph);
+void graph_end_trace(Graph *graph, TraceMark mark);
+
+static inline void node_trace(Node *node) { node->trace = node->graph->trace; }
+static inline bool node_is_traced(const Node *node) {
+    return node->trace != 0 && node->trace == node->graph->trace;
+}
 
 // The node's derived data of the kind that `destroy` frees, or NULL; and a way to be rid of it.
 Derived *node_derived(const Node *node, void (*destroy)(Derived *));

@@ -60,6 +60,37 @@ Tensor tensor_axes(const Tensor *tensor, int first, int end) {
     return view;
 }
 
+AxisOrder tensor_order(const Tensor *tensor) {
+    const AxisOrder row_major = {{0, 1, 2, 3, 4, 5, 6, 7}};
+    if (tensor_is_contiguous(tensor)) return row_major;
+    AxisOrder order = row_major;
+    for (int axis = 1; axis < tensor->shape.rank; axis++) {
+        int at = axis;
+        for (; at > 0 && tensor->stride[order.axis[at - 1]] < tensor->stride[axis]; at--)
+            order.axis[at] = order.axis[at - 1];
+        order.axis[at] = (uint8_t)axis;
+    }
+    Tensor sorted = tensor_permute(tensor, order);
+    return tensor_is_contiguous(&sorted) ? order : row_major;
+}
+
+Tensor tensor_permute(const Tensor *tensor, AxisOrder order) {
+    Tensor view = *tensor;
+    for (int i = 0; i < tensor->shape.rank; i++) {
+        view.shape.size[i] = tensor->shape.size[order.axis[i]];
+        view.stride[i] = tensor->stride[order.axis[i]];
+    }
+    return view;
+}
+
+void tensor_set_order(Tensor *tensor, AxisOrder order) {
+    int64_t stride = 1;
+    for (int i = tensor->shape.rank - 1; i >= 0; i--) {
+        tensor->stride[order.axis[i]] = stride;
+        stride *= tensor->shape.size[order.axis[i]];
+    }
+}
+
 bool tensor_restride(Tensor *view, const Tensor *tensor) {
     if (tensor_is_contiguous(tensor) || shape_elements(&tensor->shape) == 0) {
         tensor_set_row_major(view);

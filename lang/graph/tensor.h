@@ -29,6 +29,16 @@ bool tensor_is_contiguous(const Tensor *tensor);
 Tensor tensor_expand(const Tensor *tensor, const Shape *shape);
 Tensor tensor_axes(const Tensor *tensor, int first, int end); // at index 0 of the other axes
 
+// An order of a tensor's axes, from the outermost in memory to the innermost.
+typedef struct {
+    uint8_t axis[MAX_RANK];
+} AxisOrder;
+
+// The order in which the elements lie, if they fill a block of memory; and otherwise row-major.
+AxisOrder tensor_order(const Tensor *tensor);
+Tensor tensor_permute(const Tensor *tensor, AxisOrder order); // borrows
+void tensor_set_order(Tensor *tensor, AxisOrder order);       // sets the strides
+
 // Sets strides with which `view`, of another shape, walks the same elements, if there are any.
 bool tensor_restride(Tensor *view, const Tensor *tensor);
 
