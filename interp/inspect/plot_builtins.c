@@ -183,7 +183,7 @@ static bool save_figure(const Request *request) {
     if (!access_check_write(&((Model *)request->call->host)->access, request->file, err) ||
         !canvas_new(&canvas, request->screen.width, request->screen.height, err))
         return false;
-    plot_canvas(&request->figure, SIZE_MAX, &canvas, figure_box(request->screen));
+    plot_canvas(&request->figure, NULL, &canvas, figure_box(request->screen));
     Output *out = output_open(request->file, true, err);
     bool ok = out && canvas_write_png(&canvas, out, err);
     canvas_free(&canvas);

@@ -46,8 +46,9 @@ static void draw_axes(const Plot *plot) {
     canvas_fill(plot->canvas, (Box){area.x - 1, foot, area.width + 1, 1}, INK_MUTED);
 }
 
-static void draw_curve(const Plot *plot, size_t count, Ink ink) {
-    const Point *points = plot->figure->curve->items;
+static void draw_curve(const Plot *plot, const Curve *curve, Ink ink) {
+    const Point *points = curve->items;
+    size_t count = curve->count;
     for (size_t i = 0; i < count; i++) {
         if (!point_is_finite(points[i])) continue;
         bool follows = i > 0 && point_is_finite(points[i - 1]);
@@ -57,17 +58,13 @@ static void draw_curve(const Plot *plot, size_t count, Ink ink) {
     }
 }
 
-static void draw_line(const Plot *plot, size_t reached) {
-    const Curve *curve = plot->figure->curve;
-    if (reached >= curve->count) {
-        draw_curve(plot, curve->count, INK_BLUE);
-        return;
-    }
-    draw_curve(plot, curve->count, INK_RULE);
+static void draw_line(const Plot *plot, const Curve *reached) {
+    draw_curve(plot, plot->figure->curve, reached ? INK_RULE : INK_BLUE);
+    if (!reached || reached->count == 0) return;
     draw_curve(plot, reached, INK_BLUE);
-    if (reached == 0 || !point_is_finite(curve->items[reached - 1])) return;
-    Point last = place_of(plot, curve->items[reached - 1]);
-    canvas_line(plot->canvas, last, last, 8, INK_ORANGE);
+    Point last = reached->items[reached->count - 1];
+    if (point_is_finite(last))
+        canvas_line(plot->canvas, place_of(plot, last), place_of(plot, last), 8, INK_ORANGE);
 }
 
 // A bin that is not empty always shows, so that outliers do.
@@ -111,7 +108,7 @@ static void draw_heading(const Plot *plot, int top) {
                     plot->figure->caption);
 }
 
-void plot_canvas(const Figure *figure, size_t reached, Canvas *canvas, Box box) {
+void plot_canvas(const Figure *figure, const Curve *reached, Canvas *canvas, Box box) {
     Plot plot = {.figure = figure, .canvas = canvas};
     int height = box.height - TOP - BOTTOM - (figure->kind == FIGURE_HEAT ? LEGEND : 0);
     figure_axes(figure, box.width / 90, height / 30, &plot.x, &plot.y);

@@ -5,6 +5,6 @@
 
 Detail box_detail(Box box); // as much as fits
 
-// Draws a figure with its heading and axes. Only the first `reached` points of a line are bright,
-// and the last of those is marked unless it is the last of all.
-void plot_canvas(const Figure *figure, size_t reached, Canvas *canvas, Box box);
+// Draws a figure with its heading and axes. Unless `reached` is NULL, a line is dim but for that
+// first part of it, whose end is marked.
+void plot_canvas(const Figure *figure, const Curve *reached, Canvas *canvas, Box box);
