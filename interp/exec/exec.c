@@ -115,7 +115,16 @@ static bool run_step(Executor *executor, Node *const *nodes, size_t count, Error
         executor->stats.steps++;
         executor->stats.concat_bytes += job.concat_bytes;
     }
-    node_settle(last);
+    for (size_t i = 0; i < count; i++)
+        if (nodes[i]->value.buffer) node_settle(nodes[i]);
+    return true;
+}
+
+// An op is not run for an empty result, so it could not give elements to the rest of its step.
+static bool run_group(Executor *executor, Node *const *nodes, size_t count, Error *err) {
+    if (shape_elements(&nodes[0]->shape) > 0) return run_step(executor, nodes, count, err);
+    for (size_t i = 0; i < count; i++)
+        if (!run_step(executor, &nodes[i], 1, err)) return false;
     return true;
 }
 
@@ -131,7 +140,7 @@ static bool run_plan(Executor *executor, const Plan *plan, Error *err) {
         step[count++] = executor->walk.slots.items[member->slot].node;
         if (!member->ends_step) continue;
         if (!interrupt_check(step[0]->graph->interrupt, err) ||
-            !run_step(executor, step, count, err))
+            !run_group(executor, step, count, err))
             return false;
         count = 0;
     }

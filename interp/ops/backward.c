@@ -118,6 +118,7 @@ static void step_back(Pass *pass, const Entry *entry) {
 static void sweep(Pass *pass) {
     Builder *b = pass->b;
     Site site = b->graph->site;
+    b->is_backward = true;
     for (size_t i = pass->entries.count; i-- > 0 && !b->failed;) {
         const Entry *entry = &pass->entries.items[i];
         const Node *node = entry->node;

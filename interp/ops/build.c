@@ -62,6 +62,8 @@ Node *build_node(Builder *b, const Op *op, DType dtype, const Shape *shape, Node
     assert(op->params_size <= NODE_PARAMS_SIZE);
     if (params) memcpy(node->params, params, op->params_size);
     if (op->flops) b->graph->flops += op->flops(node);
+    if (b->graph->watch) watch_node(b, node);
+    if (b->failed) return NULL;
     if (!runs_at_once(node)) return node;
 
     Job job = {.err = b->err, .node = node, .out = &node->value};

@@ -15,6 +15,7 @@ struct Builder {
     Error *err;
     const char *name; // of the function that the user called, for messages
     bool failed;
+    bool is_backward; // it is building a gradient
     Node *made;
     struct Vm *vm;       // when a script is the caller
     const void *variant; // likewise: see args.h
@@ -188,6 +189,11 @@ typedef struct {
 
 Node *build_reduce(Builder *b, const Reducer *reducer, Node *x, Axes axes);
 Shape shape_reduced(const Shape *shape, Axes axes);
+
+// ---- watch.c
+
+// For a node that was just made while Graph.watch is set: runs it, and looks at its elements.
+void watch_node(Builder *b, Node *node);
 
 // ---- sort.c, matmul.c, norm.c
 

@@ -63,9 +63,8 @@ static void cast_block(void *context, int64_t first, size_t n, void *y) {
 }
 
 static bool cast_run(Job *job) {
-    if (!job_allocate(job)) return false;
     Cast cast = {.cpu = job->cpu, .to = job->out->dtype};
-    reader_start(&cast.x, job_input(job, 0), &job->out->shape);
+    if (!job_elementwise(job, &cast.x)) return false;
     job_blocks(job, 4, cast_block, &cast);
     return true;
 }

@@ -1,6 +1,7 @@
 // job.c: memory and threads for an op's run.
 #include <assert.h>
 #include <math.h>
+#include <string.h>
 
 #include "interp/ops/op.h"
 #include "kernels/copy.h"
@@ -21,15 +22,62 @@ void job_share(Job *job, const Tensor *tensor) {
     job->out->data = tensor->data;
 }
 
-bool job_reuse(Job *job, const Node *input, int uses) {
+static bool may_overwrite(const Job *job, const Node *input, int uses) {
     const Tensor *tensor = &input->value;
-    if (job->keeps_inputs || input->refs != uses || tensor->buffer->refs != 1 ||
-        tensor->dtype != job->out->dtype || !shape_equal(&tensor->shape, &job->out->shape) ||
-        !tensor_is_contiguous(tensor))
-        return false;
-    job_share(job, tensor);
+    return !job->keeps_inputs && input->refs == uses && tensor->buffer->refs == 1 &&
+           tensor->dtype == job->out->dtype && shape_equal(&tensor->shape, &job->out->shape);
+}
+
+bool job_reuse(Job *job, const Node *input, int uses) {
+    if (!may_overwrite(job, input, uses) || !tensor_is_contiguous(&input->value)) return false;
+    job_share(job, &input->value);
     tensor_set_row_major(job->out);
     return true;
+}
+
+static bool lies_in_order(const Tensor *tensor, AxisOrder order) {
+    Tensor sorted = tensor_permute(tensor, order);
+    return tensor_is_contiguous(&sorted);
+}
+
+void job_follow(Job *job, Node *const *inputs, size_t count) {
+    job->order = ROW_MAJOR;
+    for (size_t i = 0; i < count; i++) {
+        const Tensor *input = &inputs[i]->value;
+        if (!shape_equal(&input->shape, &job->out->shape)) continue;
+        job->order = tensor_order(input);
+        if (lies_in_order(input, job->order)) return;
+    }
+}
+
+bool job_allocate_in_order(Job *job) {
+    if (!job_allocate(job)) return false;
+    tensor_set_order(job->out, job->order);
+    return true;
+}
+
+bool job_reuse_in_order(Job *job, const Node *input, int uses) {
+    if (!may_overwrite(job, input, uses) || !lies_in_order(&input->value, job->order)) return false;
+    job_share(job, &input->value);
+    tensor_set_order(job->out, job->order);
+    return true;
+}
+
+void job_read(const Job *job, const Tensor *input, Reader *reader) {
+    if (memcmp(&job->order, &ROW_MAJOR, sizeof job->order) == 0) {
+        reader_start(reader, input, &job->out->shape);
+        return;
+    }
+    Tensor whole = tensor_expand(input, &job->out->shape),
+           sorted = tensor_permute(&whole, job->order);
+    reader_start(reader, &sorted, &sorted.shape);
+}
+
+bool job_elementwise(Job *job, Reader *readers) {
+    job_follow(job, job->node->inputs, job->node->input_count);
+    for (size_t i = 0; i < job->node->input_count; i++)
+        job_read(job, job_input(job, i), &readers[i]);
+    return job_allocate_in_order(job);
 }
 
 bool job_overwrite(Job *job, const Node *input) {

@@ -6,14 +6,14 @@
 
 typedef struct {
     unsigned outcomes;
-    Reader x, y;
+    Reader inputs[2];
 } Comparison;
 
 static void compare_floats(void *context, int64_t first, size_t n, void *out) {
     const Comparison *comparison = context;
     float x_spare[BLOCK_SIZE], y_spare[BLOCK_SIZE];
-    const float *x = reader_run(&comparison->x, first, n, x_spare);
-    const float *y = reader_run(&comparison->y, first, n, y_spare);
+    const float *x = reader_run(&comparison->inputs[0], first, n, x_spare);
+    const float *y = reader_run(&comparison->inputs[1], first, n, y_spare);
     unsigned outcomes = comparison->outcomes;
     for (size_t i = 0; i < n; i++)
         ((uint8_t *)out)[i] = outcomes >> ((x[i] <= y[i]) + 2 * (x[i] >= y[i])) & 1;
@@ -21,10 +21,10 @@ static void compare_floats(void *context, int64_t first, size_t n, void *out) {
 
 static void compare_any(void *context, int64_t first, size_t n, void *out) {
     const Comparison *comparison = context;
-    DType wide = dtype_widest(comparison->x.dtype);
+    DType wide = dtype_widest(comparison->inputs[0].dtype);
     Block x, y;
-    reader_convert(&comparison->x, first, n, wide, &x);
-    reader_convert(&comparison->y, first, n, wide, &y);
+    reader_convert(&comparison->inputs[0], first, n, wide, &x);
+    reader_convert(&comparison->inputs[1], first, n, wide, &y);
     int64_t flip = wide == DTYPE_U64 ? INT64_MIN : 0; // gives unsigned numbers the order of signed
     for (size_t i = 0; i < n; i++) {
         int64_t a = x.integer[i] ^ flip, b = y.integer[i] ^ flip;
@@ -35,11 +35,10 @@ static void compare_any(void *context, int64_t first, size_t n, void *out) {
 }
 
 static bool compare_run(Job *job) {
-    if (!job_allocate(job)) return false;
     Comparison comparison = {.outcomes = *(const unsigned *)job->params};
-    reader_start(&comparison.x, job_input(job, 0), &job->out->shape);
-    reader_start(&comparison.y, job_input(job, 1), &job->out->shape);
-    job_blocks(job, 8, comparison.x.dtype == DTYPE_F32 ? compare_floats : compare_any, &comparison);
+    if (!job_elementwise(job, comparison.inputs)) return false;
+    job_blocks(job, 8, comparison.inputs[0].dtype == DTYPE_F32 ? compare_floats : compare_any,
+               &comparison);
     return true;
 }
 
@@ -63,29 +62,30 @@ Node *build_compare(Builder *b, unsigned outcomes, Node *x, Node *y) {
     return build_node(b, &op_compare, DTYPE_BOOL, &shape, inputs, 2, &outcomes);
 }
 
-// Inlined with a constant width, each memcpy becomes one move.
-static inline void choose(char *out, const uint8_t *condition, const char *x, const char *y,
-                          size_t n, size_t width) {
-    for (size_t i = 0; i < n; i++)
-        memcpy(out + i * width, (condition[i] ? x : y) + i * width, width);
+// Takes no branch, as a mask is often random.
+static void choose_words(uint32_t *out, const uint8_t *condition, const uint32_t *x,
+                         const uint32_t *y, size_t n) {
+    for (size_t i = 0; i < n; i++) out[i] = y[i] ^ ((x[i] ^ y[i]) & (0U - (condition[i] != 0)));
 }
 
 static void where_block(void *context, int64_t first, size_t n, void *out) {
     const Reader *readers = context;
     Block spare[3];
     const uint8_t *condition = reader_run(&readers[0], first, n, &spare[0]);
-    const char *x = reader_run(&readers[1], first, n, &spare[1]);
-    const char *y = reader_run(&readers[2], first, n, &spare[2]);
-    if (readers[1].width == sizeof(float))
-        choose(out, condition, x, y, n, sizeof(float));
-    else
-        choose(out, condition, x, y, n, (size_t)readers[1].width);
+    const void *x = reader_run(&readers[1], first, n, &spare[1]);
+    const void *y = reader_run(&readers[2], first, n, &spare[2]);
+    size_t width = (size_t)readers[1].width;
+    if (width == sizeof(uint32_t)) {
+        choose_words(out, condition, x, y, n);
+        return;
+    }
+    for (size_t i = 0; i < n; i++)
+        memcpy((char *)out + i * width, (const char *)(condition[i] ? x : y) + i * width, width);
 }
 
 static bool where_run(Job *job) {
-    if (!job_allocate(job)) return false;
     Reader readers[3];
-    for (size_t i = 0; i < 3; i++) reader_start(&readers[i], job_input(job, i), &job->out->shape);
+    if (!job_elementwise(job, readers)) return false;
     job_blocks(job, 8, where_block, readers);
     return true;
 }

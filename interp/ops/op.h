@@ -81,6 +81,7 @@ struct Job {
     const struct Packed *packed; // for matmul: if set, it stands in for the second input
     Node *const *chain;          // for pointwise ops that run as one; they end with `node`
     size_t chain_length;
+    AxisOrder order;       // of the result's memory: see job_follow()
     uint64_t concat_bytes; // what concat copied
 
     int temporary_count;
@@ -104,6 +105,17 @@ bool job_reuse(Job *job, const Node *input, int uses);
 
 // Makes the result a row-major copy of the input for the op to change, in place if it can.
 bool job_overwrite(Job *job, const Node *input);
+
+// For an op whose every element comes from the same place in broadcast inputs. Its result follows
+// the first of them that is as large and fills a block of memory, so channels that are last stay
+// last. Then the others give it a buffer, and read an input, in that order.
+void job_follow(Job *job, Node *const *inputs, size_t count);
+bool job_allocate_in_order(Job *job);
+bool job_reuse_in_order(Job *job, const Node *input, int uses);
+void job_read(const Job *job, const Tensor *input, Reader *reader);
+
+// All of those, with a new buffer and a reader for each input of the job's node.
+bool job_elementwise(Job *job, Reader *readers);
 
 // These give memory that lasts as long as the job, and copy only when they must.
 void *job_scratch(Job *job, size_t size);

@@ -7,7 +7,7 @@
 typedef struct {
     const Pointwise *op;
     DType dtype;
-    Reader x, y;
+    Reader inputs[2];
     atomic_bool divided_by_zero;
 } Generic;
 
@@ -15,11 +15,11 @@ static void real_block(void *context, int64_t first, size_t n, void *out) {
     const Generic *generic = context;
     const Pointwise *op = generic->op;
     double x[BLOCK_SIZE], y[BLOCK_SIZE];
-    reader_convert(&generic->x, first, n, DTYPE_F64, x);
+    reader_convert(&generic->inputs[0], first, n, DTYPE_F64, x);
     if (op->unary) {
         for (size_t i = 0; i < n; i++) x[i] = op->unary(x[i]);
     } else {
-        reader_convert(&generic->y, first, n, DTYPE_F64, y);
+        reader_convert(&generic->inputs[1], first, n, DTYPE_F64, y);
         for (size_t i = 0; i < n; i++) x[i] = op->binary(x[i], y[i]);
     }
     dtype_convert(generic->dtype, out, DTYPE_F64, x, n);
@@ -30,13 +30,13 @@ static void integer_block(void *context, int64_t first, size_t n, void *out) {
     const Pointwise *op = generic->op;
     DType wide = dtype_widest(generic->dtype);
     int64_t x[BLOCK_SIZE], y[BLOCK_SIZE];
-    reader_convert(&generic->x, first, n, wide, x);
+    reader_convert(&generic->inputs[0], first, n, wide, x);
     if (op->unary_integer) {
         bool natural = wide == DTYPE_U64 && op->unary_natural;
         for (size_t i = 0; i < n; i++)
             x[i] = (natural ? op->unary_natural : op->unary_integer)(x[i]);
     } else {
-        reader_convert(&generic->y, first, n, wide, y);
+        reader_convert(&generic->inputs[1], first, n, wide, y);
         IntegerFunction *function = integer_function(op, wide);
         size_t i = 0;
         for (; i < n && (y[i] != 0 || !op->divides); i++) x[i] = function(x[i], y[i]);
@@ -47,10 +47,8 @@ static void integer_block(void *context, int64_t first, size_t n, void *out) {
 
 bool pointwise_run(Job *job) {
     if (chainable(job->node)) return chain_run(job);
-    if (!job_allocate(job)) return false;
     Generic generic = {.op = (const Pointwise *)job->node->op, .dtype = job->out->dtype};
-    reader_start(&generic.x, job_input(job, 0), &job->out->shape);
-    reader_start(&generic.y, job_input(job, job->node->input_count - 1), &job->out->shape);
+    if (!job_elementwise(job, generic.inputs)) return false;
     job_blocks(job, 16, dtype_is_float(generic.dtype) ? real_block : integer_block, &generic);
     return !generic.divided_by_zero || fail(job->err, "integer division by zero");
 }

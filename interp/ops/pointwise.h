@@ -70,7 +70,7 @@ static inline const Pointwise *chainable(const Node *node) {
     return op->has_kernel ? op : NULL;
 }
 
-// Runs `job->chain`, or the job's node alone: chainable nodes of one shape, inputs first, of which
-// all but the last are used by the others only.
-enum { MAX_CHAIN = 12 };
+// Runs `job->chain`: chainable nodes of one shape, inputs first. Those that anything else holds
+// get their elements.
+enum { MAX_CHAIN = 24 };
 bool chain_run(Job *job);

@@ -70,8 +70,8 @@ static void fuse_chain(Place *places, Place *place) {
     const Node *node = place->slot->node;
     if (!place->step && chainable(node)) {
         Place *chain = place->users_step;
-        bool joins = chain && !place->scattered && !slot_is_wanted(place->slot) &&
-                     chain->slot->node->pattern == node->pattern && chain->chain_length < MAX_CHAIN;
+        bool joins = chain && !place->scattered && chain->slot->node->pattern == node->pattern &&
+                     chain->chain_length < MAX_CHAIN;
         place->step = joins ? chain : place;
         place->step->chain_length++;
     }

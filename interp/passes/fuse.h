@@ -1,7 +1,8 @@
 // fuse.h: groups the nodes of a walk into steps, and puts the steps in order.
 //
 // A step is one node; or a product and the elementwise ops that become its Tail; or a chain of
-// pointwise ops. Only its last node gets elements. What fuses depends on the walk's key alone.
+// pointwise ops. Its last node gets elements, and so does any other in a chain that is needed
+// later. What fuses depends on the walk's key alone.
 #pragma once
 
 #include "interp/ops/op.h"
@@ -12,7 +13,7 @@ typedef struct {
     bool ends_step;
 } Member;
 
-enum { MAX_STEP = 12 }; // members
+enum { MAX_STEP = 24 }; // members
 
 // Writes a member for each node of the walk that has an op, and gives their number. With `fuse`
 // false, each is a step of its own. Steps come in the order in which their results were written

@@ -30,6 +30,7 @@ typedef struct {
     double flops;         // grows by the arithmetic of each node that is made
     bool shapes_only;     // refuses to read an origin or to compute a large result
     Interrupt *interrupt; // or NULL
+    struct Watch *watch;  // the host's, while it looks at each node as it is made; or NULL
 
     uint32_t trace;       // the number of the trace that is open, or 0: see graph_begin_trace()
     uint64_t trace_start; // the serial of the last node made before the innermost trace began

@@ -61,9 +61,8 @@ Tensor tensor_axes(const Tensor *tensor, int first, int end) {
 }
 
 AxisOrder tensor_order(const Tensor *tensor) {
-    const AxisOrder row_major = {{0, 1, 2, 3, 4, 5, 6, 7}};
-    if (tensor_is_contiguous(tensor)) return row_major;
-    AxisOrder order = row_major;
+    if (tensor_is_contiguous(tensor)) return ROW_MAJOR;
+    AxisOrder order = ROW_MAJOR;
     for (int axis = 1; axis < tensor->shape.rank; axis++) {
         int at = axis;
         for (; at > 0 && tensor->stride[order.axis[at - 1]] < tensor->stride[axis]; at--)
@@ -71,7 +70,7 @@ AxisOrder tensor_order(const Tensor *tensor) {
         order.axis[at] = (uint8_t)axis;
     }
     Tensor sorted = tensor_permute(tensor, order);
-    return tensor_is_contiguous(&sorted) ? order : row_major;
+    return tensor_is_contiguous(&sorted) ? order : ROW_MAJOR;
 }
 
 Tensor tensor_permute(const Tensor *tensor, AxisOrder order) {

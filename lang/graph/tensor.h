@@ -33,6 +33,7 @@ Tensor tensor_axes(const Tensor *tensor, int first, int end); // at index 0 of t
 typedef struct {
     uint8_t axis[MAX_RANK];
 } AxisOrder;
+#define ROW_MAJOR ((AxisOrder){{0, 1, 2, 3, 4, 5, 6, 7}})
 
 // The order in which the elements lie, if they fill a block of memory; and otherwise row-major.
 AxisOrder tensor_order(const Tensor *tensor);
