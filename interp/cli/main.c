@@ -63,7 +63,7 @@ static bool find_command(Invocation *invocation, const char *name) {
 }
 
 static bool dispatch(Invocation *invocation, const char *const *words, size_t count) {
-    if (count == 0) return fail_usage(invocation->err, "no command; `nnl --help` lists them");
+    if (count == 0) return dispatch(invocation, (const char *const[]){"repl"}, 1);
     if (strcmp(words[0], "--version") == 0) return print_version(invocation);
     if (strcmp(words[0], "--help") == 0 || strcmp(words[0], "-h") == 0 ||
         strcmp(words[0], "help") == 0)

@@ -200,7 +200,6 @@ bool call_function(Vm *vm, Function *function, Module *self, const Argument *arg
                    Value *out);
 bool call_member(Vm *vm, Module *module, Value *slot, const Argument *args, size_t count,
                  Value *out);
-const Code *function_code(Vm *vm, Function *function); // parses a builtin's signature if need be
 bool call_hook(Vm *vm, int hook, const Value *args, size_t count, Value *out);
 
 // module.c

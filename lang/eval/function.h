@@ -71,6 +71,9 @@ typedef struct Function {
     Value captures[];
 } Function;
 
+// Parses a builtin's signature if need be. Fails into vm_error(vm).
+const Code *function_code(Vm *vm, Function *function);
+
 // One argument of a call.
 typedef struct {
     const char *name; // NULL unless it goes by keyword
