@@ -1,7 +1,8 @@
 # `make lint` and `make format`. Each lint-* target is one check, and also runs alone.
 
 SHELL_SCRIPTS := $(shell grep -lsE '^\#!.*sh$$' .ci/* tests/run*) $(wildcard tests/cli/*.sh)
-NNL_FILES := $(shell find stdlib examples -name '*.nnl' 2>/dev/null)
+# The examples for Whisper use its model file, so a reference test checks them.
+NNL_FILES := $(shell find stdlib examples -name '*.nnl' -not -path 'examples/whisper/*')
 TIDIED := $(patsubst %.c,$B/%.tidy,$(filter-out $(SIMD),$(filter %.c,$(C_FILES)))) \
           $(SIMD:%.c=$B/%-$(lastword $(ISAS)).tidy)
 LINTS := lint-format lint-includes lint-shell lint-python lint-compile lint-nnl lint-tidy

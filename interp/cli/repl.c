@@ -2,6 +2,7 @@
 #include "interp/cli/repl.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -91,7 +92,7 @@ static bool show(const Repl *repl, Value value) {
 static bool compute_since(Repl *repl, uint64_t before) {
     ARRAY(Node *) results = {0};
     bool ok = true;
-    for (Node *node = vm_graph(repl->vm)->newest; ok && node && node->serial > before; node = node->older)
+    for (Node *node = vm_graph(repl->vm)->waiting.newest; ok && node && node->serial > before; node = node->older)
         ok = array_push(&results, node) || fail_memory(repl->err);
     ok = ok && executor_run(repl->model->executor, results.items, results.count, repl->err);
     array_free(&results);

@@ -25,7 +25,7 @@ typedef struct {
     // Shows a line on standard error until the next output, or with "" clears it. Returns whether
     // it could, which takes a terminal.
     bool (*status)(void *context, const char *line);
-    int (*width)(void *context); // of standard output; 0 unless it is a terminal
+    int (*width)(void *context); // of standard output; 0 if it has none
     bool colour;                 // standard output takes it
 } Console;
 

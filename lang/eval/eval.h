@@ -211,6 +211,7 @@ typedef struct {
 bool child_next(Value parent, size_t *at, Child *child); // of a module, or a list or map of them
 Module *module_alloc(Vm *vm, Function *kind);
 bool module_new(Vm *vm, Function *kind, const Argument *args, size_t count, Value *out);
+bool module_add_member(Vm *vm, Module *module, const char *name, int *member); // unless it is one
 Value *module_slot(Module *module, const char *name); // a member, else an argument; NULL if unset
 bool module_read(Vm *vm, Module *module, Value *slot, Value *out);
 bool module_write(Vm *vm, Module *module, int member, Value value); // borrows the value

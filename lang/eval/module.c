@@ -37,8 +37,14 @@ bool is_plain_data(Value value) { return all_within(value, is_plain_scalar, true
 
 Module *module_alloc(Vm *vm, Function *kind) {
     size_t count = (size_t)kind->code->parameter_count + kind->code->members.count;
-    Module *module = object_new(VALUE_MODULE, sizeof *module + count * sizeof(Value), vm->err);
-    if (!module) return NULL;
+    Value *slots = calloc(count + 1, sizeof *slots);
+    Module *module = slots ? object_new(VALUE_MODULE, sizeof *module, vm->err) : NULL;
+    if (!module) {
+        free(slots);
+        fail_memory(vm->err);
+        return NULL;
+    }
+    module->slots = slots;
     module->kind = kind;
     kind->object.refs++;
     module->made_at = vm->graph.site.span;
@@ -205,6 +211,23 @@ bool fail_no_member(Vm *vm, const Code *module, const char *name) {
         suggest_consider(&guess, module->parameters[i].name);
     fail(vm->err, "%s has no member '%s'", module->name, name);
     return suggest_append(&guess, vm->err);
+}
+
+// The modules of a kind share one table of members, so they all get a slot for the new name.
+bool module_add_member(Vm *vm, Module *module, const char *name, int *member) {
+    Table *members = (Table *)&module_code(module)->members;
+    if ((*member = (int)table_index(members, name)) >= 0) return true;
+    size_t count = module_slot_count(module);
+    for (Module *other = vm->modules; other; other = other->next) {
+        if (module_code(other) != module_code(module)) continue;
+        Value *slots = realloc(other->slots, (count + 1) * sizeof *slots);
+        if (!slots) return fail_memory(vm->err);
+        slots[count] = UNSET;
+        other->slots = slots;
+    }
+    const char *kept = arena_string(&vm->arena, name);
+    *member = (int)members->count;
+    return (kept && table_set(members, kept, NULL)) || fail_memory(vm->err);
 }
 
 Value *module_slot(Module *module, const char *name) {

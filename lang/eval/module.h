@@ -23,7 +23,7 @@ typedef struct Module {
     // The Vm lists its modules, so that it can free those that refer to themselves.
     struct Module *next, **link;
 
-    Value slots[]; // the constructor's arguments, then the members; unset where there is none
+    Value *slots; // the constructor's arguments, then the members; unset where there is none
 } Module;
 
 // A param, a buffer or an asset. Tied members hold the same Weight.

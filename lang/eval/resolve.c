@@ -391,7 +391,12 @@ static bool resolve_declaration(Resolver *outer, Ast *ast) {
     bool ok = begin_code(&r, ast->declare.name, ast->span, value) && resolve(&r, value);
     if (!(ast->declare.code = end_code(&r, ok))) return false;
     r.code->uses_self = false; // the weight's module supplies it, so that they make no cycle
-    return bind_assigned(outer, ast->declare.name, &ast->declare.binding);
+    if (!ast->declare.computed_name)
+        return bind_assigned(outer, ast->declare.name, &ast->declare.binding);
+    ast->declare.binding.kind = BIND_MEMBER;
+    return outer->context == IN_MODULE
+               ? resolve(outer, ast->declare.computed_name)
+               : fail_at(outer->vm->err, ast->span, "only a member's name can be computed");
 }
 
 // ---- Statements and expressions

@@ -138,37 +138,60 @@ static Fit fit(Frame *frame, const Ast *ast, Value *value, bool may_convert);
 
 static Fit fits_if(bool condition) { return condition ? FIT_YES : FIT_NO; }
 
-static bool evaluate_size(Frame *frame, const Ast *ast, int64_t *size) {
+static bool add_size(Vm *vm, const Ast *ast, Value size, Shape *shape) {
+    if (size.type != VALUE_INT)
+        return fail_at(vm->err, ast->span, "a size must be an int, got %s", value_described(size));
+    if (shape->rank == MAX_RANK) return shape_append(shape, size.integer, vm->err);
+    shape->size[shape->rank++] = size.integer;
+    return true;
+}
+
+static bool is_spread(const Ast *size) { return size->kind == AST_ARGUMENT; }
+
+// Adds one size to the shape, or for `*sizes` a list of them.
+static bool evaluate_sizes(Frame *frame, const Ast *ast, Shape *shape) {
     Value value = value_none();
-    bool ok = evaluate(frame, ast, &value);
-    if (ok && value.type == VALUE_INT)
-        *size = value.integer;
+    bool ok = evaluate(frame, is_spread(ast) ? ast->argument.value : ast, &value);
+    if (ok && is_spread(ast) && value.type == VALUE_LIST)
+        for (size_t i = 0; ok && i < value.list->count; i++)
+            ok = add_size(frame->vm, ast, value.list->items[i], shape);
     else if (ok)
-        ok = fail_at(frame->vm->err, ast->span, "a size must be an int, got %s",
-                     value_described(value));
+        ok = add_size(frame->vm, ast, value, shape);
     value_release(value);
     return ok;
 }
 
 static bool binds_size(const Ast *size) { return size->kind == AST_NAME && size->name.binds_size; }
 
-static Fit fit_shape(Frame *frame, const Ast *sizes, const Shape *shape) {
-    int named = 0, total = 0;
-    for (const Ast *size = sizes; size; size = size->next, total++)
-        named += size->kind != AST_ELLIPSIS;
-    if (named == total ? shape->rank != named : shape->rank < named) return FIT_NO;
-
-    int axis = 0;
+// How many axes a `...` stands for; negative if the rank is wrong.
+static bool count_skipped(Frame *frame, const Ast *sizes, int rank, int *skipped) {
+    bool may_skip = false;
     for (const Ast *size = sizes; size; size = size->next) {
-        int64_t wanted = 0;
+        Shape spread = {0};
+        if (is_spread(size) && !evaluate_sizes(frame, size, &spread)) return false;
+        may_skip |= size->kind == AST_ELLIPSIS;
+        rank -= is_spread(size) ? spread.rank : size->kind != AST_ELLIPSIS;
+    }
+    *skipped = may_skip || rank == 0 ? rank : -1;
+    return true;
+}
+
+static Fit fit_shape(Frame *frame, const Ast *sizes, const Shape *shape) {
+    int axis = 0, skipped = 0;
+    if (!count_skipped(frame, sizes, shape->rank, &skipped)) return FIT_ERROR;
+    if (skipped < 0) return FIT_NO;
+    for (const Ast *size = sizes; size; size = size->next) {
+        Shape wanted = {0};
         if (size->kind == AST_ELLIPSIS)
-            axis += shape->rank - named;
+            axis += skipped;
+        else if (axis >= shape->rank && !is_spread(size))
+            return FIT_NO;
         else if (binds_size(size))
             value_replace(&frame->slots[size->name.binding.slot], value_int(shape->size[axis++]));
-        else if (!evaluate_size(frame, size, &wanted))
+        else if (!evaluate_sizes(frame, size, &wanted))
             return FIT_ERROR;
-        else if (wanted != shape->size[axis++])
-            return FIT_NO;
+        for (int i = 0; i < wanted.rank; i++)
+            if (axis >= shape->rank || wanted.size[i] != shape->size[axis++]) return FIT_NO;
     }
     return FIT_YES;
 }
@@ -281,12 +304,12 @@ static void describe_type(Frame *frame, const Ast *ast, Text *out) {
     } else {
         text_format(out, "%s[", ast->type.name ? ast->type.name : "");
         for (const Ast *size = ast->type.items; size; size = size->next) {
-            int64_t known = 0;
+            Shape known = {0};
             if (size->kind == AST_ELLIPSIS || binds_size(size) ||
-                !evaluate_size(frame, size, &known))
+                !evaluate_sizes(frame, size, &known) || known.rank == 0)
                 add_source(out, size->span);
-            else
-                text_format(out, "%" PRId64, known);
+            for (int i = 0; i < known.rank; i++)
+                text_format(out, "%s%" PRId64, i ? ", " : "", known.size[i]);
             text_add(out, size->next ? ", " : "");
         }
         text_add(out, "]");
@@ -342,13 +365,11 @@ bool type_declared_shape(Frame *frame, const Ast *ast, Weight *weight) {
     weight->has_type = true;
     weight->dtype = ast->type.checked->has_dtype ? ast->type.checked->dtype : DTYPE_F32;
     for (const Ast *item = ast->type.items; item; item = item->next) {
-        int64_t size = 0;
         if (item->kind == AST_ELLIPSIS)
             return fail_at(err, item->span, "a declared tensor needs all its sizes");
-        if (!evaluate_size(frame, item, &size) || !shape_append(&weight->shape, size, err))
-            return false;
+        if (!evaluate_sizes(frame, item, &weight->shape)) return false;
     }
-    return true;
+    return shape_check(&weight->shape, err);
 }
 
 // The first tensor type among the alternatives, or NULL.
@@ -367,9 +388,10 @@ static bool sample_shape(Frame *frame, const Ast *sizes, Shape *shape) {
         int64_t size = shape->rank == 0 ? 2 : 16 * (shape->rank + 1);
         if (binds_size(item))
             value_replace(&frame->slots[item->name.binding.slot], value_int(size));
-        else if (item->kind != AST_ELLIPSIS && !evaluate_size(frame, item, &size))
+        bool is_free = binds_size(item) || item->kind == AST_ELLIPSIS;
+        if (!(is_free ? shape_append(shape, size, frame->vm->err)
+                      : evaluate_sizes(frame, item, shape)))
             return false;
-        if (!shape_append(shape, size, frame->vm->err)) return false;
     }
     return true;
 }

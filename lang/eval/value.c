@@ -79,6 +79,7 @@ static void drop_contents(Value value, Object **dead) {
     case VALUE_MODULE:
         module_unlink(value.module);
         drop_all(value.module->slots, module_slot_count(value.module), dead);
+        free(value.module->slots);
         drop(value.module->shown, dead);
         drop(value_of(&value.module->kind->object), dead);
         break;

@@ -207,6 +207,18 @@ static bool declare_top_level_asset(Frame *frame, const Ast *ast, Weight *asset)
            assign_binding(frame, ast->declare.binding, value_retain(asset->value));
 }
 
+static bool declare_member(Frame *frame, const Ast *ast, Weight *weight) {
+    int member = ast->declare.binding.slot;
+    Value name = value_none();
+    bool ok = !ast->declare.computed_name ||
+              (evaluate(frame, ast->declare.computed_name, &name) &&
+               module_add_member(frame->vm, frame->self, name.string->bytes, &member));
+    if (ok)
+        value_replace(&module_members(frame->self)[member], value_retain(value_of(&weight->object)));
+    value_release(name);
+    return ok;
+}
+
 bool run_declaration(Frame *frame, const Ast *ast) {
     Vm *vm = frame->vm;
     Weight *weight = object_new(VALUE_WEIGHT, sizeof *weight, vm->err);
@@ -223,11 +235,7 @@ bool run_declaration(Frame *frame, const Ast *ast) {
              (!ast->declare.type || weight->role == ROLE_ASSET ||
               type_declared_shape(frame, ast->declare.type, weight));
     }
-    if (ok && ast->declare.binding.kind == BIND_GLOBAL)
-        ok = declare_top_level_asset(frame, ast, weight);
-    else if (ok)
-        value_replace(&module_members(frame->self)[ast->declare.binding.slot],
-                      value_retain(value_of(&weight->object)));
+    ok = ok && (ast->declare.binding.kind == BIND_GLOBAL ? declare_top_level_asset(frame, ast, weight) : declare_member(frame, ast, weight));
     object_release(&weight->object);
     return ok;
 }

@@ -175,6 +175,7 @@ struct Ast {
         struct {
             Role role;
             const char *name;
+            Ast *computed_name; // an f-string, which `name` only spells; or NULL
             Ast *type; // or NULL
             Ast *value;
             struct Code *code; // resolved: the value, as a function of no arguments
@@ -189,7 +190,7 @@ struct Ast {
         struct {
             const char *name; // "int", "none", the "i64" of `i64[n]`; NULL in `[n]`
             bool has_brackets;
-            Ast *items;                 // between the brackets: expressions and ellipses
+            Ast *items;                 // between the brackets: expressions, ellipses and spreads
             const struct Type *checked; // resolved
         } type;
     };

@@ -263,14 +263,26 @@ Ast *make_definition(Parser *p, Token keyword, const Token *name, Ast *parameter
     return node;
 }
 
-Ast *make_declare(Parser *p, Token keyword, Token name, Ast *type, Ast *value) {
+static Ast *make_unnamed_declare(Parser *p, Token keyword, Ast *type, Ast *value) {
     Ast *node = make_leaf(p, AST_DECLARE, span_join(keyword.span, value->span));
     node->declare.role = keyword.kind == TOKEN_PARAM    ? ROLE_PARAM
                          : keyword.kind == TOKEN_BUFFER ? ROLE_BUFFER
                                                         : ROLE_ASSET;
-    node->declare.name = name.kind == TOKEN_STRING ? quoted_name(p, name) : spelling(p, &name);
     node->declare.type = adopt(p, node, type);
     node->declare.value = adopt(p, node, value);
+    return node;
+}
+
+Ast *make_declare(Parser *p, Token keyword, Token name, Ast *type, Ast *value) {
+    Ast *node = make_unnamed_declare(p, keyword, type, value);
+    node->declare.name = name.kind == TOKEN_STRING ? quoted_name(p, name) : spelling(p, &name);
+    return node;
+}
+
+Ast *make_computed_declare(Parser *p, Token keyword, Ast *name, Ast *type, Ast *value) {
+    Ast *node = make_unnamed_declare(p, keyword, type, value);
+    node->declare.name = spelling(p, &(Token){.span = name->span});
+    node->declare.computed_name = adopt(p, node, name);
     return node;
 }
 

@@ -79,6 +79,7 @@ Ast *make_for(Parser *p, Token keyword, Ast *target, Ast *iterable, Block body);
 Ast *make_definition(Parser *p, Token keyword, const Token *name, Ast *parameters, Ast *result,
                      Block body);
 Ast *make_declare(Parser *p, Token keyword, Token name, Ast *type, Ast *value);
+Ast *make_computed_declare(Parser *p, Token keyword, Ast *name, Ast *type, Ast *value);
 Ast *make_use(Parser *p, Token keyword, Token what);
 Ast *make_show(Parser *p, Token keyword, Chain items);
 Ast *make_parameter(Parser *p, const Token *star, const Token *name, Ast *type, Ast *fallback);

@@ -103,6 +103,9 @@ statement(A) ::= MODULE(K) NAME(N) parameters(P) block(B). {
 statement(A) ::= PARAM|BUFFER|ASSET(K) NAME|STRING(N) annotation(T) ASSIGN expression(V). {
     A = make_declare(p, K, N, T, V);
 }
+statement(A) ::= PARAM|BUFFER|ASSET(K) format(N) annotation(T) ASSIGN expression(V). {
+    A = make_computed_declare(p, K, N, T, V);
+}
 statement(A) ::= USE(K) STRING(S).  { A = make_use(p, K, S); }
 statement(A) ::= USE(K) dotted(D).  { A = make_use(p, K, D); }
 statement(A) ::= SHOW(K).           { A = make_show(p, K, (Chain){0}); }
@@ -160,8 +163,10 @@ shape(A) ::= SQUARE_OPEN(O) SQUARE_CLOSE(Z). { A = (Block){NULL, span_join(O.spa
 shape(A) ::= SQUARE_OPEN(O) sizes(L) comma SQUARE_CLOSE(Z). {
     A = (Block){L.first, span_join(O.span, Z.span)};
 }
-sizes(A) ::= size(S).                { A = chain_of(S); }
-sizes(A) ::= sizes(A) COMMA size(S). { A = chain_add(p, A, S); }
+sizes(A) ::= axes(S).                { A = chain_of(S); }
+sizes(A) ::= sizes(A) COMMA axes(S). { A = chain_add(p, A, S); }
+axes(A) ::= size(A).
+axes(A) ::= STAR(S) expression(V). { A = make_spread(p, S, V); }
 size(A) ::= expression(A).
 size(A) ::= ELLIPSIS(E). { A = make_leaf(p, AST_ELLIPSIS, E.span); }
 
@@ -269,7 +274,8 @@ bound(A) ::= expression(A).
 
 %type pieces {Chain}
 %type hole_end {HoleEnd}
-operand(A) ::= FORMAT_OPEN(O) pieces(L) FORMAT_CLOSE(Z). {
+operand(A) ::= format(A).
+format(A) ::= FORMAT_OPEN(O) pieces(L) FORMAT_CLOSE(Z). {
     A = make_items(p, AST_FORMAT, O, L.first, Z);
 }
 pieces(A) ::= .                         { A = (Chain){0}; }
