@@ -174,8 +174,13 @@ static bool fail_no_flag(const CommandLine *line, const char *word) {
         if (slot->is_flag) suggest_consider(&guess, slot->parameter->name);
         if (guess.best == slot->parameter->name) nearest = slot;
     }
+    static const Option *const own[] = {&option_db,      &option_allow, &option_force,
+                                        &option_threads, &option_seed,  &option_help};
+    for (size_t i = 0; !nearest && i < COUNT_OF(own); i++) suggest_consider(&guess, own[i]->name);
     free(name);
     fail_usage(line->model->err, "main has no option '%s'", word);
+    if (!nearest && guess.best)
+        return error_append(line->model->err, "; did you mean '--%s'?", guess.best);
     if (nearest)
         return error_append(line->model->err, "; did you mean '%s'?", spelling(nearest).text);
     return error_append(line->model->err, "; --help lists them");
@@ -183,6 +188,7 @@ static bool fail_no_flag(const CommandLine *line, const char *word) {
 
 static bool read_flag(CommandLine *line, const char *const *words, size_t count, size_t *at) {
     const char *word = words[*at], *name = word + 2, *equals = strchr(word, '=');
+    const char *next = *at + 1 < count ? words[*at + 1] : NULL;
     size_t length = strcspn(name, "=");
     for (size_t i = 0; word[1] == '-' && i < line->slots.count; i++) {
         Slot *slot = &line->slots.items[i];
@@ -192,11 +198,10 @@ static bool read_flag(CommandLine *line, const char *const *words, size_t count,
         if (!slot->is_flag || !spells(name, length, slot->parameter->name)) continue;
         if (equals) return give_word(line->model, slot, equals + 1);
         if (is_switch(slot)) {
-            bool has_value = *at + 1 < count &&
-                             (!strcmp(words[*at + 1], "true") || !strcmp(words[*at + 1], "false"));
+            bool has_value = next && (strcmp(next, "true") == 0 || strcmp(next, "false") == 0);
             return give_word(line->model, slot, has_value ? words[++*at] : "true");
         }
-        if (*at + 1 < count) return give_word(line->model, slot, words[++*at]);
+        if (next && !starts_with(next, "--")) return give_word(line->model, slot, words[++*at]);
         return fail_usage(line->model->err, "%s needs a value: %s", word, wanted(slot->types));
     }
     return fail_no_flag(line, word);
@@ -251,6 +256,7 @@ bool arguments_for_main(Model *model, const Code *main, const char *const *words
         ok = (array_push(&line.slots, slot_of(main, i)) || fail_memory(model->err)) &&
              list_new(0, &line.slots.items[i].words, model->err);
     for (size_t at = 0; ok && at < count; at++) {
+        if (!words[at]) continue; // one of nnl's own options stood here
         if (takes_flags && strcmp(words[at], "--") == 0)
             takes_flags = false;
         else if (takes_flags && looks_like_option(words[at]))

@@ -1,10 +1,23 @@
 // bench.c: `nnl bench`.
+#include <unistd.h>
+
 #include "interp/cli/cli.h"
+#include "interp/inspect/profile.h"
 
 static const Option option_runs = {"runs", 0, "N", "how many runs to time (default: 20)"};
+static const Option option_profile = {"profile", 0, NULL,
+                                      "add time, GFLOP/s and GB/s by op and by module"};
 
 // The first run loads and packs the weights, and the second finds its buffers in place.
 enum { WARM_UP_RUNS = 2, DEFAULT_RUNS = 20, MAX_RUNS = 10000000 };
+
+typedef struct {
+    Target target;
+    size_t runs;
+    double *times; // of each run, in seconds
+    double median_ms, min_ms, kernel_share;
+    Profile profile;
+} Bench;
 
 static bool time_call(const Target *target, double *seconds) {
     Value result = value_none();
@@ -20,48 +33,78 @@ static int by_size(const void *a, const void *b) {
     return (x > y) - (x < y);
 }
 
-static bool print_times(const Invocation *invocation, const Executor *executor, double *times,
-                        size_t runs, double in_kernels) {
-    double total = 0;
-    for (size_t i = 0; i < runs; i++) total += times[i];
-    qsort(times, runs, sizeof *times, by_size);
-    double median = (times[(runs - 1) / 2] + times[runs / 2]) / 2 * 1e3, least = times[0] * 1e3;
-    double share = total > 0 ? in_kernels / total : 0;
-    Text text = {0};
-    if (option_value(invocation, &option_json))
-        text_format(
-            &text,
-            "{\"median_ms\": %.6f, \"min_ms\": %.6f, \"runs\": %zu, \"kernel_share\": %.4f, "
-            "\"threads\": %d, \"kernels\": \"%s\"}\n",
-            median, least, runs, share, executor_threads(executor), executor_isa(executor));
-    else
-        text_format(
-            &text, "median %.3f ms, min %.3f ms, %zu runs, %.1f%% in kernels (%s, threads: %d)\n",
-            median, least, runs, 100 * share, executor_isa(executor), executor_threads(executor));
-    return print_output(invocation, &text);
-}
-
-static bool measure(const Invocation *invocation, const Target *target, double *times,
-                    size_t runs) {
-    const Executor *executor = target->model->executor;
+static bool measure(Bench *bench) {
+    const Executor *executor = bench->target.model->executor;
+    double *times = bench->times, total = 0;
     for (int i = 0; i < WARM_UP_RUNS; i++)
-        if (!time_call(target, &times[0])) return false;
+        if (!time_call(&bench->target, &times[0])) return false;
     double before = executor_stats(executor).kernel_seconds;
-    for (size_t i = 0; i < runs; i++)
-        if (!time_call(target, &times[i])) return false;
-    return print_times(invocation, executor, times, runs,
-                       executor_stats(executor).kernel_seconds - before);
+    for (size_t i = 0; i < bench->runs; i++) {
+        if (!time_call(&bench->target, &times[i])) return false;
+        total += times[i];
+    }
+    qsort(times, bench->runs, sizeof *times, by_size);
+    bench->median_ms = (times[(bench->runs - 1) / 2] + times[bench->runs / 2]) / 2 * 1e3;
+    bench->min_ms = times[0] * 1e3;
+    if (total > 0) bench->kernel_share = (executor_stats(executor).kernel_seconds - before) / total;
+    return true;
 }
 
-static bool bench(Invocation *invocation) {
+// In runs of its own, so that its bookkeeping is no part of the latency.
+static bool take_profile(Bench *bench) {
+    Executor *executor = bench->target.model->executor;
+    StepObserver observer = {&bench->profile, profile_step};
+    bool ok = true;
+    executor_observe(executor, &observer);
+    for (size_t i = 0; ok && i < bench->runs; i++) ok = time_call(&bench->target, &bench->times[i]);
+    executor_observe(executor, NULL);
+    return ok;
+}
+
+static bool describe_as_json(const Bench *bench, bool has_profile, Text *out, Error *err) {
+    const Executor *executor = bench->target.model->executor;
+    json_t *json =
+        json_pack("{sf sf sI sf si ss}", "median_ms", bench->median_ms, "min_ms", bench->min_ms,
+                  "runs", (json_int_t)bench->runs, "kernel_share", bench->kernel_share, "threads",
+                  executor_threads(executor), "kernels", executor_isa(executor));
+    if (has_profile &&
+        json_object_set_new(json, "profile", profile_json(&bench->profile, bench->runs)) != 0) {
+        json_decref(json);
+        return fail_memory(err);
+    }
+    return report_print_json(json, out, err);
+}
+
+static bool describe(const Bench *bench, Text *out, Error *err) {
+    const Executor *executor = bench->target.model->executor;
+    text_format(out, "median %.3f ms, min %.3f ms, ", bench->median_ms, bench->min_ms);
+    text_add_counted(out, (double)bench->runs, "run");
+    text_format(out, ", %.1f%% in kernels (%s, ", 100 * bench->kernel_share,
+                executor_isa(executor));
+    text_add_counted(out, executor_threads(executor), "thread");
+    text_add(out, ")\n");
+    SheetStyle style = {terminal_width(STDOUT_FILENO), uses_colour(STDOUT_FILENO)};
+    return profile_print(&bench->profile, bench->runs, style, out, err);
+}
+
+static bool run(Invocation *invocation) {
+    Error *err = invocation->err;
     int64_t runs = DEFAULT_RUNS;
     if (!option_integer(invocation, &option_runs, 1, MAX_RUNS, &runs)) return false;
-    double *times = calloc((size_t)runs, sizeof *times);
-    if (!times) return fail_memory(invocation->err);
-    Target target;
-    bool ok = target_open(invocation, &target) && measure(invocation, &target, times, (size_t)runs);
-    target_close(&target);
-    free(times);
+    Bench bench = {.runs = (size_t)runs, .times = calloc((size_t)runs, sizeof(double))};
+    if (!bench.times) return fail_memory(err);
+    bool has_profile = option_value(invocation, &option_profile) != NULL;
+    Text text = {0};
+    bool ok =
+        target_open(invocation, &bench.target) && measure(&bench) &&
+        (!has_profile || take_profile(&bench)) &&
+        (option_value(invocation, &option_json) ? describe_as_json(&bench, has_profile, &text, err)
+                                                : describe(&bench, &text, err)) &&
+        print_output(invocation, &text);
+    text_free(&text);
+    profile_free(&bench.profile);
+    target_close(&bench.target);
+    free(bench.times);
     return ok;
 }
 
@@ -72,6 +115,7 @@ const Command bench_command = {
                "`nnl call`.",
     .least_words = 2,
     .most_words = ANY_NUMBER,
-    .options = (const Option *const[]){&option_runs, &option_json, &option_db, &option_allow, NULL},
-    .run = bench,
+    .options = (const Option *const[]){&option_runs, &option_profile, &option_json, &option_db,
+                                       &option_allow, NULL},
+    .run = run,
 };

@@ -1,4 +1,6 @@
 // call.c: `nnl call`.
+#include <string.h>
+
 #include "interp/builtins/files.h"
 #include "interp/cli/cli.h"
 #include "lang/base/output.h"
@@ -53,6 +55,10 @@ static bool deliver(const Invocation *invocation, Vm *vm, Value result, size_t o
 static bool check_outputs(const Invocation *invocation, size_t *count) {
     size_t at = 0;
     for (const char *path; (path = option_next(invocation, &option_output, &at)); ++*count) {
+        size_t later = at;
+        for (const char *other; (other = option_next(invocation, &option_output, &later));)
+            if (strcmp(path, other) == 0)
+                return fail_usage(invocation->err, "-o names %s twice", path);
         if (store_recognizes(path) && !option_value(invocation, &option_force))
             return fail(invocation->err, "%s is a database; --force replaces it", path);
         if (!output_check(path, true, invocation->err)) return false;

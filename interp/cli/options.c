@@ -62,10 +62,13 @@ const Option *option_named(const Command *command, const char *word) {
 }
 
 static bool fail_unknown(const Invocation *invocation, const char *word) {
-    Suggestion guess = suggest_for(word + strspn(word, "-"));
+    char *name = strndup(word, strcspn(word, "="));
+    if (!name) return fail_memory(invocation->err);
+    Suggestion guess = suggest_for(name + strspn(name, "-"));
     const Option *option = NULL;
     for (size_t i = 0; (option = option_at(invocation->command, i)); i++)
         suggest_consider(&guess, option->name);
+    free(name);
     fail_usage(invocation->err, "nnl %s has no option '%s'", invocation->command->name, word);
     return guess.best && error_append(invocation->err, "; did you mean '--%s'?", guess.best);
 }
@@ -77,7 +80,8 @@ bool option_take(Invocation *invocation, const char *const *words, size_t count,
     if (equals && !given.option->value)
         return fail_usage(invocation->err, "--%s takes no value", given.option->name);
     if (given.option->value) {
-        given.value = equals ? equals + 1 : *at + 1 < count ? words[++*at] : "";
+        bool has_next = *at + 1 < count && !option_named(invocation->command, words[*at + 1]);
+        given.value = equals ? equals + 1 : has_next ? words[++*at] : "";
         if (!*given.value)
             return fail_usage(invocation->err, "--%s needs a value: %s", given.option->name,
                               given.option->value);

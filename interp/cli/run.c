@@ -22,7 +22,8 @@ static bool main_takes(const Invocation *invocation, Model **declared, const cha
     return true;
 }
 
-// Sorts the words after MODEL into nnl's own options and what is left for `main`.
+// Sorts the words after MODEL into nnl's own options and what is left for `main`. An option leaves
+// a NULL in its place, so that a flag before it does not take the word after it as its value.
 static bool sort_words(Invocation *invocation, Words *for_main) {
     const char *const *words = invocation->words.items;
     size_t count = invocation->words.count;
@@ -32,8 +33,8 @@ static bool sort_words(Invocation *invocation, Words *for_main) {
         bool is_mains = true;
         is_past_dashes = is_past_dashes || strcmp(words[at], "--") == 0;
         ok = (is_past_dashes || main_takes(invocation, &declared, words[at], &is_mains)) &&
-             (is_mains ? array_push(for_main, words[at]) || fail_memory(invocation->err)
-                       : option_take(invocation, words, count, &at));
+             (array_push(for_main, is_mains ? words[at] : NULL) || fail_memory(invocation->err)) &&
+             (is_mains || option_take(invocation, words, count, &at));
     }
     model_free(declared);
     return ok;
@@ -65,8 +66,11 @@ static bool call_main(const Invocation *invocation, Model *model, Value main, co
     if (main.type == VALUE_UNSET) {
         if (model->sources.stored)
             return fail(model->err, "%s has no 'main'; `nnl call` calls its modules", name);
-        return words->count == 0 ||
-               fail_usage(model->err, "%s has no 'main' to take '%s'", name, words->items[0]);
+        for (size_t i = 0; i < words->count; i++)
+            if (words->items[i])
+                return fail_usage(model->err, "%s has no 'main' to take '%s'", name,
+                                  words->items[i]);
+        return true;
     }
     Arguments arguments = {0};
     Value result = value_none();

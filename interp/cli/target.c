@@ -16,6 +16,8 @@ static bool find_callee(Model *model, const char *word, Value *callee) {
         fail(model->err, "%s has no 'model', and no function '%s'", model->sources.entry->name,
              word);
     }
+    if (root.type != VALUE_UNSET && function.type == VALUE_UNSET && is_plain_name(word))
+        error_append(model->err, " (and the script has no function of that name)");
     value_replace(callee, value_retain(function));
     return function.type == VALUE_FUNCTION || is_module(function);
 }

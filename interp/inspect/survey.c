@@ -85,7 +85,10 @@ static bool make_inputs(Vm *vm, const TreeEntry *top, const Shape *shapes, size_
         fail(vm_error(vm), "%s has no 'forward'", entry_kind(top));
         ok = error_mark(vm_error(vm), ERROR_NEEDS_VALUE);
     }
-    ok = ok && vm_sample_arguments(vm, forward.function, shapes, count, inputs);
+    if (ok && !vm_sample_arguments(vm, forward.function, shapes, count, inputs)) {
+        const Module *self = forward.function->self;
+        ok = self && error_locate(vm_error(vm), (Site){self->made_at, self->path});
+    }
     value_release(forward);
     return ok;
 }
@@ -103,6 +106,8 @@ bool survey_forward(Vm *vm, const Tree *tree, size_t top, const Shape *shapes, s
     bool ok = index_entries(tree, &surveyor.entries, err) &&
               make_inputs(vm, &tree->entries.items[top], shapes, count, &inputs) &&
               ((survey->inputs = described(inputs)) || fail_memory(err));
+    if (ok && inputs.list->count && inputs.list->items[0].type == VALUE_TENSOR)
+        survey->first_input = inputs.list->items[0].node->shape;
     const Observer *outer = vm_observe(vm, &observer);
     ok = ok &&
          vm_call(vm, tree->entries.items[top].value, inputs.list->items, inputs.list->count,

@@ -14,6 +14,7 @@ typedef struct {
     ModuleWork *work; // for each entry of the tree
     size_t count;
     char *inputs; // as they were made; NULL if they could not be
+    Shape first_input;
 } Survey;
 
 // The first inputs have the given shapes, and any other takes samples from its signature. Fails

@@ -86,7 +86,7 @@ static bool plain_block(const TreeView *view, size_t index, const char *indent, 
         const TreeEntry *child = view_entry(view, i);
         if (!entry_is_module(child) && !entry_is_tensor(child)) continue;
         text_add(out, inner);
-        text_add_printable(out, child->name);
+        text_add_one_line(out, child->name);
         text_add(out, ": ");
         if (entry_is_module(child))
             ok = plain_module(view, i, inner, out);
