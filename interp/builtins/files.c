@@ -3,16 +3,18 @@
 
 #include <dirent.h>
 #include <string.h>
-#include <strings.h>
 #include <unistd.h>
 
 #include "interp/builtins/audio.h"
 #include "interp/builtins/json.h"
+#include "interp/builtins/table.h"
 #include "interp/builtins/tokens.h"
 #include "interp/formats/access.h"
+#include "interp/formats/gzip.h"
+#include "interp/formats/idx.h"
 #include "interp/formats/kind.h"
 #include "interp/formats/npy.h"
-#include "interp/formats/safetensors.h"
+#include "interp/formats/tensor_file.h"
 #include "interp/formats/text_file.h"
 #include "interp/formats/tokenizer.h"
 #include "lang/base/output.h"
@@ -79,17 +81,17 @@ static Node *node_of_array(Graph *graph, Origin *array, Error *err) {
     return node;
 }
 
-static bool load_npy(Graph *graph, Input *input, Value *out, Error *err) {
-    Origin *array = npy_read(input, err);
+// Takes the array, which is NULL after a failure.
+static bool load_array(Graph *graph, Origin *array, Value *out, Error *err) {
     Node *node = array ? node_of_array(graph, array, err) : NULL;
     origin_release(array);
     if (node) *out = value_tensor(node);
     return node != NULL;
 }
 
-static bool load_safetensors(Graph *graph, Input *input, Value *out, Error *err) {
+static bool load_tensors(Graph *graph, Input *input, Value *out, Error *err) {
     TensorSet set = {0};
-    bool ok = safetensors_read(input, &set, err) && map_of_tensors(graph, &set, out, err);
+    bool ok = input_tensors(input, &set, err) && map_of_tensors(graph, &set, out, err);
     tensor_set_free(&set);
     return ok;
 }
@@ -106,7 +108,7 @@ static bool load_json(Input *input, Value *out, Error *err) {
         return tokenizer_value(&text, false, out, err) || error_prefix(err, "%s", input->name);
     json_t *json = json_parse(text.bytes, text.length, input->name, err);
     bool ok = json && value_of_json(json, out, err);
-    if (!json && !ends_with(input->name, ".json"))
+    if (!json && !input_has_extension(input, ".json"))
         error_append(err, "; read_text reads it as plain text");
     json_decref(json);
     text_free(&text);
@@ -117,8 +119,13 @@ static bool load_input(Graph *graph, Input *input, int64_t sample_rate, Value *o
     FileKind kind = FILE_UNKNOWN;
     if (!input_kind(input, &kind, err)) return false;
     switch (kind) {
-    case FILE_NPY: return load_npy(graph, input, out, err);
-    case FILE_SAFETENSORS: return load_safetensors(graph, input, out, err);
+    case FILE_NPY: return load_array(graph, npy_read(input, err), out, err);
+    case FILE_IDX: return load_array(graph, idx_read(input, err), out, err);
+    case FILE_TABLE: return table_load(graph, input, &(TableOptions){0}, out, err);
+    case FILE_SAFETENSORS:
+    case FILE_NPZ:
+    case FILE_PYTORCH:
+    case FILE_ZIP: return load_tensors(graph, input, out, err);
     case FILE_AUDIO: return audio_load(graph, input, sample_rate, out, err);
     case FILE_JSON: return load_json(input, out, err);
     case FILE_TEXT: return load_text(input, out, err);
@@ -127,18 +134,13 @@ static bool load_input(Graph *graph, Input *input, int64_t sample_rate, Value *o
 }
 
 bool value_load(Graph *graph, const char *path, int64_t sample_rate, Value *out, Error *err) {
-    Input *input = input_open(path, err);
+    Input *input = input_open_unpacked(path, err);
     bool ok = input && load_input(graph, input, sample_rate, out, err);
     input_release(input);
     return ok;
 }
 
 // ---- Saving
-
-static bool has_extension(const char *path, const char *extension) {
-    const char *dot = strrchr(path, '.');
-    return dot && strcasecmp(dot, extension) == 0;
-}
 
 static bool save_npy(Vm *vm, Value value, const char *path, Error *err) {
     if (value.type != VALUE_TENSOR)
@@ -149,28 +151,30 @@ static bool save_npy(Vm *vm, Value value, const char *path, Error *err) {
     return ok;
 }
 
-static bool add_entry(Vm *vm, TensorSet *set, const MapEntry *entry, Error *err) {
+static bool add_entry(Vm *vm, TensorSet *set, const MapEntry *entry, const char *extension,
+                      Error *err) {
     if (!value_is_text(entry->key))
         return fail(err, "a tensor's name is a str, not %s", value_described(entry->key));
     const char *name = entry->key.string->bytes;
     if (strlen(name) != entry->key.string->length)
         return fail(err, "a tensor's name cannot hold a NUL");
     if (entry->value.type != VALUE_TENSOR)
-        return fail(err, "a .safetensors file holds only tensors, and '%s' is %s", name,
+        return fail(err, "a %s file holds only tensors, and '%s' is %s", extension, name,
                     value_described(entry->value));
     return tensor_set_add(set, name, origin_of_node(vm, entry->value.node), err);
 }
 
-static bool save_safetensors(Vm *vm, Value value, const char *path, Error *err) {
+static bool save_tensors(Vm *vm, Value value, const char *path, Error *err) {
+    const char *extension = strrchr(path, '.');
     if (value.type != VALUE_MAP)
-        return fail(err, "a .safetensors file holds a map of tensors, not %s",
+        return fail(err, "a %s file holds a map of tensors, not %s", extension,
                     value_described(value));
     TensorSet set = {0};
     bool ok = true;
     size_t at = 0;
     for (const MapEntry *entry; ok && (entry = map_next(value.map, &at));)
-        ok = add_entry(vm, &set, entry, err);
-    ok = ok && safetensors_write(path, &set, err);
+        ok = add_entry(vm, &set, entry, extension, err);
+    ok = ok && tensor_file_write(path, &set, err);
     tensor_set_free(&set);
     return ok;
 }
@@ -196,12 +200,12 @@ static bool save_json(Vm *vm, Value value, const char *path, Error *err) {
 bool value_save(Vm *vm, Value value, const char *path) {
     Error *err = vm_error(vm);
     if (has_extension(path, ".npy")) return save_npy(vm, value, path, err);
-    if (has_extension(path, ".safetensors")) return save_safetensors(vm, value, path, err);
+    if (is_tensor_file_name(path)) return save_tensors(vm, value, path, err);
     if (value_is_text(value))
         return save_bytes(value.string->bytes, value.string->length, path, err);
     if (has_extension(path, ".json")) return save_json(vm, value, path, err);
     const char *choices = value.type == VALUE_TENSOR ? ".npy or .json"
-                          : value.type == VALUE_MAP  ? ".safetensors or .json"
+                          : value.type == VALUE_MAP  ? ".safetensors, .npz or .json"
                                                      : ".json";
     return fail(err, "cannot save %s as %s; end the name with %s", value_described(value), path,
                 choices);
@@ -213,6 +217,11 @@ bool value_save(Vm *vm, Value value, const char *path) {
 static const char *readable(Call *call) {
     const char *path = call->args[0].string->bytes;
     return access_check_read(call->host, path, call->err) ? path : NULL;
+}
+
+Input *open_argument(Call *call) {
+    const char *path = readable(call);
+    return path ? input_open_unpacked(path, call->err) : NULL;
 }
 
 static bool load(Call *call) {
@@ -265,8 +274,9 @@ static bool list_files(Call *call) {
 
 static const Builtin file_builtins[] = {
     {"load(file: path, sample_rate: int | none = 16000)",
-     "Reads a file by its content: .npy or audio as a tensor, .safetensors as a map of tensors, "
-     "tokenizer.json as a tokenizer, other JSON as plain values, and text as a str.",
+     "Reads a file by its content: .npy, IDX, audio or an image as a tensor; .safetensors, .npz or "
+     "a PyTorch checkpoint as a map of tensors; CSV as a map of columns; tokenizer.json as a "
+     "tokenizer, other JSON as plain values, and text as a str. Any may be gzipped.",
      load, NULL},
     {"read_text(file: path) -> str", "A file's text, whatever it looks like.", read_text, NULL},
     {"exists(file: path) -> bool", "Whether there is such a file or folder.", exists, NULL},
@@ -276,5 +286,5 @@ static const Builtin file_builtins[] = {
     {0},
 };
 
-const Builtin *const file_families[] = {file_builtins, json_builtins, audio_builtins,
-                                        token_builtins, NULL};
+const Builtin *const file_families[] = {file_builtins,  json_builtins,  audio_builtins,
+                                        token_builtins, table_builtins, NULL};

@@ -1,6 +1,7 @@
 // files.h: files as a script's values, and the builtins for files, JSON, audio and tokenizers.
 #pragma once
 
+#include "interp/formats/input.h"
 #include "interp/formats/tensor_set.h"
 #include "lang/eval/builtin.h"
 
@@ -19,3 +20,6 @@ Origin *origin_of_node(Vm *vm, Node *node);
 
 // A map from names to tensors that load on first use.
 bool map_of_tensors(Graph *graph, const TensorSet *set, Value *out, Error *err);
+
+// Opens the file that a builtin's first argument names, if the script may read it; or gives NULL.
+Input *open_argument(Call *call);

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,84 +14,9 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensors are read without swapping");
 
-static int open_nameless_file(const char *folder) {
-    char *path = format_string("%s/nnl-XXXXXX", folder);
-    int descriptor = path ? mkostemp(path, O_CLOEXEC) : -1;
-    if (descriptor >= 0) unlink(path);
-    free(path);
-    return descriptor;
-}
+// ---- Files on disk
 
-static bool copy_stream(Input *input, int stream, const char *folder, Error *err) {
-    char buffer[1 << 16];
-    for (;;) {
-        ssize_t got = read(stream, buffer, sizeof buffer);
-        if (got == 0) return true;
-        if (got < 0 && errno == EINTR) continue;
-        if (got < 0) return fail_errno(err, "cannot read %s", input->name);
-        for (ssize_t done = 0, wrote = 0; done < got; done += wrote) {
-            wrote = write(input->descriptor, buffer + done, (size_t)(got - done));
-            if (wrote < 0) return fail_errno(err, "cannot hold %s in %s", input->name, folder);
-        }
-        input->size += (uint64_t)got;
-    }
-}
-
-// Puts a temporary copy in place of a stream, which cannot be read twice or out of order.
-static bool spool(Input *input, Error *err) {
-    const char *folder = environment("TMPDIR");
-    if (!folder) folder = "/tmp";
-    int stream = input->descriptor;
-    input->descriptor = open_nameless_file(folder);
-    bool ok = input->descriptor >= 0 ? copy_stream(input, stream, folder, err)
-                                     : fail_errno(err, "cannot hold %s in %s", input->name, folder);
-    close(stream);
-    return ok;
-}
-
-static bool measure(Input *input, Error *err) {
-    struct stat status;
-    if (input->descriptor < 0 || fstat(input->descriptor, &status) != 0)
-        return fail_errno(err, "cannot open %s", input->name);
-    if (S_ISDIR(status.st_mode)) return fail(err, "%s is a folder, not a file", input->name);
-    if (!S_ISREG(status.st_mode)) return spool(input, err);
-    input->size = (uint64_t)status.st_size;
-    return true;
-}
-
-Input *input_open(const char *path, Error *err) {
-    bool is_stdin = strcmp(path, "-") == 0;
-    if (!is_stdin && store_recognizes(path)) { // to open and close it would drop our locks on it
-        fail(err, "%s is an SQLite database, which cannot be read as a plain file", path);
-        return NULL;
-    }
-    const char *name = is_stdin ? STANDARD_INPUT : path;
-    Input *input = calloc(1, sizeof *input + strlen(name) + 1);
-    if (!input) {
-        fail_memory(err);
-        return NULL;
-    }
-    input->refs = 1;
-    memcpy(input->name, name, strlen(name) + 1);
-    input->descriptor =
-        is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
-    if (measure(input, err)) return input;
-    input_release(input);
-    return NULL;
-}
-
-Input *input_retain(Input *input) {
-    input->refs++;
-    return input;
-}
-
-void input_release(Input *input) {
-    if (!input || --input->refs > 0) return;
-    if (input->descriptor >= 0) close(input->descriptor);
-    free(input);
-}
-
-bool input_read(Input *input, uint64_t offset, size_t size, void *out, Error *err) {
+static bool file_read(Input *input, uint64_t offset, size_t size, void *out, Error *err) {
     for (size_t done = 0; done < size;) {
         ssize_t got =
             pread(input->descriptor, (char *)out + done, size - done, (off_t)(offset + done));
@@ -101,11 +27,138 @@ bool input_read(Input *input, uint64_t offset, size_t size, void *out, Error *er
     return true;
 }
 
+static void file_close(Input *input) {
+    if (input->descriptor >= 0) close(input->descriptor);
+}
+
+static Input *file_new(const char *name, Error *err) {
+    Input *input = input_new(sizeof *input, name, err);
+    if (!input) return NULL;
+    input->read = file_read;
+    input->close = file_close;
+    return input;
+}
+
+static const char *temporary_folder(void) {
+    const char *folder = environment("TMPDIR");
+    return folder ? folder : "/tmp";
+}
+
+Input *input_temporary(const char *name, Error *err) {
+    Input *input = file_new(name, err);
+    if (!input) return NULL;
+    char *path = format_string("%s/nnl-XXXXXX", temporary_folder());
+    if (path) input->descriptor = mkostemp(path, O_CLOEXEC);
+    bool ok =
+        input->descriptor >= 0 || fail_errno(err, "cannot hold %s in %s", name, temporary_folder());
+    if (ok) unlink(path);
+    free(path);
+    if (ok) return input;
+    input_release(input);
+    return NULL;
+}
+
+bool input_append(Input *input, const void *bytes, size_t count, Error *err) {
+    for (size_t done = 0; done < count;) {
+        ssize_t wrote = write(input->descriptor, (const char *)bytes + done, count - done);
+        if (wrote < 0 && errno != EINTR)
+            return fail_errno(err, "cannot hold %s in %s", input->name, temporary_folder());
+        if (wrote > 0) done += (size_t)wrote;
+    }
+    input->size += count;
+    return true;
+}
+
+// A stream cannot be read twice or out of order, so a copy takes its place.
+static Input *copy_stream(const Input *stream, Error *err) {
+    Input *copy = input_temporary(stream->name, err);
+    char buffer[1 << 16];
+    for (bool ok = copy != NULL; ok;) {
+        ssize_t got = read(stream->descriptor, buffer, sizeof buffer);
+        if (got == 0) return copy;
+        ok = got > 0 ? input_append(copy, buffer, (size_t)got, err)
+                     : errno == EINTR || fail_errno(err, "cannot read %s", stream->name);
+    }
+    input_release(copy);
+    return NULL;
+}
+
+Input *input_open(const char *path, Error *err) {
+    bool is_stdin = strcmp(path, "-") == 0;
+    if (!is_stdin && store_recognizes(path)) { // to open and close it would drop our locks on it
+        fail(err, "%s is an SQLite database, which cannot be read as a plain file", path);
+        return NULL;
+    }
+    Input *input = file_new(is_stdin ? STANDARD_INPUT : path, err), *copy = NULL;
+    if (!input) return NULL;
+    input->descriptor =
+        is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    if (input->descriptor < 0 || fstat(input->descriptor, &status) != 0) {
+        fail_errno(err, "cannot open %s", input->name);
+    } else if (S_ISDIR(status.st_mode)) {
+        fail(err, "%s is a folder, not a file", input->name);
+    } else if (S_ISREG(status.st_mode)) {
+        input->size = (uint64_t)status.st_size;
+        return input;
+    } else {
+        copy = copy_stream(input, err);
+    }
+    input_release(input);
+    return copy;
+}
+
+// ---- Inputs of any kind
+
+void *input_new(size_t size, const char *name, Error *err) {
+    Input *input = calloc(1, size + strlen(name) + 1);
+    if (!input) {
+        fail_memory(err);
+        return NULL;
+    }
+    input->refs = 1;
+    input->descriptor = -1;
+    input->name = memcpy((char *)input + size, name, strlen(name) + 1);
+    return input;
+}
+
+Input *input_retain(Input *input) {
+    input->refs++;
+    return input;
+}
+
+void input_release(Input *input) {
+    if (!input || --input->refs > 0) return;
+    input->close(input);
+    free(input);
+}
+
+bool input_read(Input *input, uint64_t offset, size_t size, void *out, Error *err) {
+    if (offset > input->size || size > input->size - offset)
+        return fail(err, "%s is cut short", input->name);
+    return size == 0 || input->read(input, offset, size, out, err);
+}
+
 bool input_check_size(const Input *input, uint64_t size, Error *err) {
     return input->size >= size ||
            fail(err, "%s is cut short: it has %ju bytes, and its header promises %ju", input->name,
                 (uintmax_t)input->size, (uintmax_t)size);
 }
+
+bool input_check_growth(const Input *input, uint64_t unpacked, Error *err) {
+    enum { ALWAYS_ALLOWED = 1000000000, MAX_GROWTH = 100 };
+    return unpacked <= ALWAYS_ALLOWED || unpacked / MAX_GROWTH <= input->size ||
+           fail(err, "%s unpacks to over 1 GB and over %d times its size, which is past the limit",
+                input->name, MAX_GROWTH);
+}
+
+bool input_has_extension(const Input *input, const char *extension) {
+    size_t end = strlen(input->name), length = strlen(extension);
+    if (ends_with(input->name, ".gz")) end -= strlen(".gz");
+    return end >= length && strncasecmp(input->name + end - length, extension, length) == 0;
+}
+
+// ---- Tensors
 
 typedef struct {
     Origin base;

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "interp/formats/elements.h"
+#include "interp/formats/layout.h"
 
 #define SIGNATURE "\x93NUMPY"
 enum { VERSION_AT = 6, LENGTH_AT = 8, MAX_HEADER_BYTES = 1 << 20, ALIGNMENT = 64 };
@@ -25,7 +26,7 @@ typedef struct {
     uint64_t data_start;
 } Header;
 
-// ---- The header
+// ---- Reading
 
 static const char *skip_space(const char *at) { return at + strspn(at, " \t\r\n"); }
 
@@ -98,83 +99,49 @@ static bool read_header(Input *input, Header *header, Error *err) {
     return ok;
 }
 
-// ---- Layouts other than ours
-
-static void swap_bytes(char *elements, size_t size, size_t width) {
-    for (char *element = elements; element < elements + size; element += width) {
-        for (size_t i = 0; i < width / 2; i++) {
-            char byte = element[i];
-            element[i] = element[width - 1 - i];
-            element[width - 1 - i] = byte;
-        }
-    }
-}
-
-// In Fortran order the first axis varies fastest.
-static void from_fortran_order(char *out, const char *in, const Shape *shape, size_t width) {
-    int64_t index[MAX_RANK] = {0}, stride[MAX_RANK] = {0}, count = 1, from = 0;
-    for (int axis = 0; axis < shape->rank; count *= shape->size[axis++]) stride[axis] = count;
-    for (int64_t to = 0; to < count; to++) {
-        memcpy(out + to * width, in + from * width, width);
-        for (int axis = shape->rank - 1; axis >= 0; axis--) {
-            from += stride[axis];
-            if (++index[axis] < shape->size[axis]) break;
-            from -= stride[axis] * shape->size[axis];
-            index[axis] = 0;
-        }
-    }
-}
-
-static Origin *read_rearranged(Origin *stored, const Header *header, Error *err) {
-    size_t size = origin_bytes(stored), width = dtype_size(header->dtype);
-    char *in = malloc(size + 1), *out = header->fortran_order ? malloc(size + 1) : in;
-    if (!in || !out) fail_memory(err);
-    bool ok = in && out && stored->read(stored, 0, size, in, err);
-    if (ok && header->big_endian) swap_bytes(in, size, width);
-    if (ok && header->fortran_order) from_fortran_order(out, in, &header->shape, width);
-    if (in != out) free(in);
-    if (ok) return origin_of_memory(header->dtype, &header->shape, out, err);
-    free(out);
-    return NULL;
-}
-
 Origin *npy_read(Input *input, Error *err) {
     Header header = {0};
     if (!read_header(input, &header, err)) return NULL;
-    uint64_t size = (uint64_t)shape_elements(&header.shape) * dtype_size(header.dtype);
-    if (!input_check_size(input, header.data_start + size, err)) return NULL;
-    Origin *stored = input_origin(input, header.data_start, header.dtype, &header.shape, err);
-    if (!stored || (!header.big_endian && !header.fortran_order)) return stored;
-    Origin *rearranged = read_rearranged(stored, &header, err);
-    origin_release(stored);
-    return rearranged;
+    Layout layout = layout_row_major(header.data_start, header.dtype, &header.shape);
+    layout.big_endian = header.big_endian;
+    int64_t count = 1; // in Fortran order the first axis varies fastest
+    for (int axis = 0; header.fortran_order && axis < header.shape.rank; axis++) {
+        layout.stride[axis] = count;
+        count *= header.shape.size[axis];
+    }
+    return layout_origin(input, &layout, err);
 }
 
 // ---- Writing
 
-static bool write_header(Output *out, const Origin *tensor, Error *err) {
+Origin *npy_storable(Origin *tensor, Error *err) {
+    return origin_convert(tensor, tensor->dtype == DTYPE_BF16 ? DTYPE_F32 : tensor->dtype, err);
+}
+
+void npy_add_header(Text *text, const Origin *tensor) {
     const Shape *shape = &tensor->shape;
-    Text text = {0};
-    text_format(&text, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",
+    text_add_bytes(text, SIGNATURE "\x01\x00\x00\x00", LENGTH_AT + sizeof(uint16_t));
+    text_format(text, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",
                 dtype_size(tensor->dtype) == 1 ? '|' : '<', dtype_codes[tensor->dtype]);
     for (int axis = 0; axis < shape->rank; axis++)
-        text_format(&text, axis ? ", %jd" : "%jd", (intmax_t)shape->size[axis]);
-    text_add(&text, shape->rank == 1 ? ",), }" : "), }");
-    text_repeat(&text, " ", -(LENGTH_AT + sizeof(uint16_t) + text.length + 1) % ALIGNMENT);
-    text_add(&text, "\n");
+        text_format(text, axis ? ", %jd" : "%jd", (intmax_t)shape->size[axis]);
+    text_add(text, shape->rank == 1 ? ",), }" : "), }");
+    text_repeat(text, " ", -(text->length + 1) % ALIGNMENT);
+    text_add(text, "\n");
+    uint16_t length = (uint16_t)(text->length - LENGTH_AT - sizeof length);
+    if (!text->failed) memcpy(text->bytes + LENGTH_AT, &length, sizeof length);
+}
 
-    uint16_t length = (uint16_t)text.length;
-    bool ok = (!text.failed || fail_memory(err)) &&
-              output_write(out, SIGNATURE "\x01\x00", LENGTH_AT, err) &&
-              output_write(out, &length, sizeof length, err) &&
-              output_write(out, text.bytes, text.length, err);
+static bool write_header(Output *out, const Origin *tensor, Error *err) {
+    Text text = {0};
+    npy_add_header(&text, tensor);
+    bool ok = text.failed ? fail_memory(err) : output_write(out, text.bytes, text.length, err);
     text_free(&text);
     return ok;
 }
 
 bool npy_write(const char *path, Origin *tensor, Error *err) {
-    DType dtype = tensor->dtype == DTYPE_BF16 ? DTYPE_F32 : tensor->dtype;
-    Origin *stored = origin_convert(tensor, dtype, err);
+    Origin *stored = npy_storable(tensor, err);
     Output *out = stored ? output_open(path, true, err) : NULL;
     bool ok = out && write_header(out, stored, err) && write_elements(out, stored, err);
     origin_release(stored);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "interp/formats/gzip.h"
 #include "lang/base/utf8.h"
 
 TextEncoding text_encoding(const char *bytes, size_t length, size_t *mark) {
@@ -87,7 +88,7 @@ bool input_text(Input *input, Text *text, Error *err) {
 }
 
 bool read_text_file(const char *path, Text *text, Error *err) {
-    Input *input = input_open(path, err);
+    Input *input = input_open_unpacked(path, err);
     bool ok = input && input_text(input, text, err);
     input_release(input);
     return ok;

@@ -46,6 +46,12 @@ static bool check_distinct(const TensorSet *set, Error *err) {
     return ok;
 }
 
+bool tensor_set_rename(TensorSet *set, const char *const *rules, size_t count, Error *err) {
+    for (size_t i = 0; i < count; i++)
+        if (!rename_all(set, rules[i], err)) return false;
+    return check_distinct(set, err);
+}
+
 static bool convert(Model *model, Value *tensors) {
     Value function = vm_find(model->vm, "convert"), converted = value_none();
     if (function.type != VALUE_FUNCTION) return true;
@@ -58,13 +64,11 @@ static bool convert(Model *model, Value *tensors) {
 
 static bool fill_and_save(Model *model, TensorSet *set, const Import *import, Text *problems) {
     Value tensors = value_none();
-    bool ok = true;
-    for (size_t i = 0; ok && i < import->rename_count; i++)
-        ok = rename_all(set, import->renames[i], model->err);
-    ok = ok && check_distinct(set, model->err) &&
-         map_of_tensors(vm_graph(model->vm), set, &tensors, model->err) &&
-         convert(model, &tensors) && match_tensors(model, tensors.map, import->partial, problems) &&
-         model_save(model, import->output, "import");
+    bool ok = tensor_set_rename(set, import->renames, import->rename_count, model->err) &&
+              map_of_tensors(vm_graph(model->vm), set, &tensors, model->err) &&
+              convert(model, &tensors) &&
+              match_tensors(model, tensors.map, import->partial, problems) &&
+              model_save(model, import->output, "import");
     value_release(tensors);
     return ok;
 }

@@ -21,6 +21,9 @@ bool import_repository(const Import *import, Repository *repository, const Model
 
 Repository *import_open(const char *source, const Console *console, Error *err);
 
+// Applies each "REGEX=TO" in turn to every name. Fails if two tensors end up with one name.
+bool tensor_set_rename(TensorSet *set, const char *const *rules, size_t count, Error *err);
+
 // architecture.c: the source of the stdlib's model for the repository's config.json.
 bool architecture_source(Repository *repository, const char *name, const ModelOptions *options,
                          Text *source, Error *err);

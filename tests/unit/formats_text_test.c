@@ -42,7 +42,7 @@ static const struct {
     {BYTES("\x1F\x8B\x08"), FILE_GZIP},
     {BYTES("GGUF\x03\0"), FILE_GGUF},
     {BYTES("\x08\x09\x12\x07pytorch"), FILE_ONNX},
-    {BYTES("RIFF\0\0\0\0WEBP"), FILE_IMAGE},
+    {BYTES("RIFF\0\0\0\0WEBP"), FILE_WEBP},
     {BYTES("\0\0\0 ftypM4A "), FILE_MP4},
     {BYTES("\x1A\x45\xDF\xA3\x01"), FILE_WEBM},
     {BYTES("\x01\x02\x03"), FILE_UNKNOWN},
