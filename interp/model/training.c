@@ -11,6 +11,7 @@
 
 // ---- The model file
 
+// If not, the model's Error says why.
 static bool has_own_file(Model *model) {
     return model->options.mode == MODE_RUN && model_check_writable(model);
 }
@@ -27,8 +28,11 @@ static bool claim_file(Call *call) {
     if (is_bound && vm_root(call->vm).type == VALUE_UNSET)
         return fail(call->err, "a model file holds the top-level 'model' once the top level has "
                                "run, so train it from `main`");
-    return !has_own_file(model) ||
-           (claim(model) && str_new(store_name(model->store), &call->result, call->err));
+    if (has_own_file(model))
+        return claim(model) && str_new(store_name(model->store), &call->result, call->err);
+    if (!call->args[0].boolean || model->options.mode != MODE_RUN) return true;
+    return model_warn(model, "nothing will be kept: %s",
+                      model->store ? call->err->text : "--db FILE would keep weights and metrics");
 }
 
 static bool write_checkpoint(Call *call) {
@@ -136,7 +140,7 @@ static bool is_placed(Call *call) {
     return true;
 }
 
-static bool within(Call *call) {
+static bool about(Call *call) {
     return vm_call(call->vm, call->args[1], NULL, 0, &call->result) ||
            (call->err->kind == ERROR_FAILURE &&
             error_prefix(call->err, "%s", call->args[0].string->bytes));
@@ -174,7 +178,7 @@ const Builtin training_builtins[] = {
      "Adds a row to the model file's `metrics`, which other programs see at once. Without a model "
      "file it does nothing.",
      log_metric, NULL},
-    {"_claim_file() -> str | none",
+    {"_claim_file(warns: bool) -> str | none",
      "Becomes the one trainer of the model's file, and gives its name; or none if it has none.",
      claim_file, NULL},
     {"_write_checkpoint(label: str, step: int | none, state: map, tensors: map) -> int",
@@ -194,8 +198,8 @@ const Builtin training_builtins[] = {
      NULL},
     {"_is_placed(m: module) -> bool", "Whether a module, and no list of them, is under the root.",
      is_placed, NULL},
-    {"_within(what: str, f: function)", "Returns `f()`, and puts `what` before any error of it.",
-     within, NULL},
+    {"_about(what: str, f: function)", "Returns `f()`, and puts `what` before any error of it.",
+     about, NULL},
     {"_holding_interrupt(f: function)",
      "Returns `f()`. A first Ctrl-C meanwhile stops the script only once `f` has returned.",
      holding_interrupt, NULL},
