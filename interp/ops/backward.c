@@ -13,19 +13,19 @@ typedef struct {
 
 typedef struct {
     Builder *b;
-    ARRAY(Entry) entries; // Node.slot is the index
+    ARRAY(Entry) entries; // Node.entry is the index
     ARRAY(bool) wanted;   // these two serve one node at a time
     ARRAY(Node *) dx;
 } Pass;
 
 static Entry *entry_of(const Pass *pass, const Node *node) {
-    Entry *entry = node->slot < pass->entries.count ? &pass->entries.items[node->slot] : NULL;
+    Entry *entry = node->entry < pass->entries.count ? &pass->entries.items[node->entry] : NULL;
     return entry && entry->node == node ? entry : NULL;
 }
 
 static bool add_entry(Pass *pass, Node *node, bool is_source) {
     if (entry_of(pass, node)) return true;
-    node->slot = (uint32_t)pass->entries.count;
+    node->entry = (uint32_t)pass->entries.count;
     return array_push(&pass->entries, (Entry){.node = node, .depends = is_source});
 }
 
@@ -56,7 +56,7 @@ static bool gather(Pass *pass, Node *value) {
     qsort(pass->entries.items, pass->entries.count, sizeof(Entry), compare_ages);
     for (size_t i = 0; i < pass->entries.count; i++) {
         Entry *entry = &pass->entries.items[i];
-        entry->node->slot = (uint32_t)i;
+        entry->node->entry = (uint32_t)i;
         for (uint32_t j = 0; j < inputs_followed(entry->node); j++) {
             const Entry *input = entry_of(pass, entry->node->inputs[j]);
             entry->depends |= input && input->depends;

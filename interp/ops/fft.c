@@ -1,6 +1,7 @@
 // fft.c: the Fourier transform of real signals. The kernel takes f32; f64 is summed directly.
 #include "kernels/fft.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 #include "interp/ops/args.h"
@@ -112,10 +113,34 @@ static Node *rfft(Builder *b, Node *x, const Value *args) {
     return build_rfft(b, x);
 }
 
+// Each bin but those at 0 and n / 2 stands for its mirror image too.
+static Node *irfft(Builder *b, Node *x, const Value *args) {
+    int rank = x->shape.rank;
+    if (rank < 2 || size_at(&x->shape, -1) != 2)
+        return build_fail(b, "irfft needs the shape [..., bins, 2], got %s",
+                          shape_show(&x->shape).text);
+    int64_t bins = size_at(&x->shape, -2);
+    int64_t n = args[1].type == VALUE_NONE ? 2 * (bins - 1) : args[1].integer;
+    if (n < 1 || n / 2 + 1 != bins)
+        return build_fail(b, "irfft cannot make %" PRId64 " points from the shape %s", n,
+                          shape_show(&x->shape).text);
+    DType dtype = dtype_floating(x->dtype);
+    x = build_cast(b, x, dtype_working(dtype));
+    View paired = view_whole(&(Shape){2, {bins, 1}});
+    paired.map.start[0] = 1;
+    paired.shape.size[0] = (n - 1) / 2;
+    Node *counts = build_full(b, build_integer(b, 1), dtype_working(dtype), &(Shape){2, {bins, 1}});
+    counts = build_assign(b, counts, &paired, build_integer(b, 2));
+    Node *sum = sum_waves(b, build_mul(b, x, counts), n);
+    return build_cast(b, build_div(b, sum, build_integer(b, n)), dtype);
+}
+
 const Builtin fft_builtins[] = {
     {"rfft(x: " TENSOR ") -> tensor",
      "The Fourier transform of the last axis, of any length n, as [..., n // 2 + 1, 2]: real and "
      "imaginary parts.",
      ON_TENSOR(rfft)},
+    {"irfft(x: " TENSOR ", n: int = none) -> tensor",
+     "The signal of n points, by default an even number, whose rfft is x.", ON_TENSOR(irfft)},
     {0},
 };

@@ -268,15 +268,25 @@ static Node *scatter_add(Builder *b, Node *x, const Value *args) {
     return scatter_values(b, x, args, true);
 }
 
-static Node *index_select(Builder *b, Node *x, const Value *args) {
+static Indices slices_at(Builder *b, const Node *x, const Value *args) {
     Indices at = {.axis = arg_axis(b, x, args[1]), .count = 1};
     Node *index = arg_tensor(b, args[2]);
-    if (!index) return NULL;
+    if (!index) return at;
     if (index->shape.rank > 1)
-        return build_fail(b, "index_select needs an index of one axis, got %s",
-                          shape_show(&index->shape).text);
+        build_fail(b, "%s needs an index of one axis, got %s", b->name,
+                   shape_show(&index->shape).text);
     at.index[0] = index->shape.rank ? index : build_unsqueeze(b, index, 0);
+    return at;
+}
+
+static Node *index_select(Builder *b, Node *x, const Value *args) {
+    Indices at = slices_at(b, x, args);
     return build_take(b, x, &at);
+}
+
+static Node *index_add(Builder *b, Node *x, const Value *args) {
+    Indices at = slices_at(b, x, args);
+    return build_put(b, x, &at, arg_operand(b, args[3]), true);
 }
 
 static Node *embedding(Builder *b, Node *ids, const Value *args) {
@@ -312,6 +322,8 @@ const Builtin index_builtins[] = {
      "A copy of x with the source added where gather would read.", ON_TENSOR(scatter_add)},
     {"index_select(x: " TENSOR ", axis: int, index: " TENSOR ") -> tensor",
      "Picks whole slices along an axis.", ON_TENSOR(index_select)},
+    {"index_add(x: " TENSOR ", axis: int, index: " TENSOR ", source: " OPERAND ") -> tensor",
+     "A copy of x with the source added where index_select would read.", ON_TENSOR(index_add)},
     {"embedding(ids: int | " TENSOR ", weight: " TENSOR ") -> tensor",
      "The row of the weight for each id.", ON_TENSOR(embedding)},
     {"one_hot(ids: int | " TENSOR ", num_classes: int = -1) -> tensor",

@@ -84,6 +84,12 @@ static Node *draw_floats(Builder *b, const Value *args) {
     return build_draw(b, draw, &shape);
 }
 
+static Node *draw_like(Builder *b, Node *x, const Value *args) {
+    Draw draw = {.distribution = *(const Distribution *)b->variant,
+                 .dtype = arg_dtype(args[1], x->dtype)};
+    return build_draw(b, draw, &x->shape);
+}
+
 static Node *build_randint(Builder *b, int64_t low, int64_t high, Value sizes, DType dtype) {
     if (low >= high)
         return build_fail(b, "randint needs low < high, got %" PRId64 " and %" PRId64, low, high);
@@ -112,6 +118,12 @@ const Builtin random_builtins[] = {
      ON_VALUES(draw_floats, .variant = &(const Distribution){DRAW_UNIFORM})},
     {"randn(shape: " INTS ", dtype: dtype = none) -> tensor", "Normal, with mean 0 and variance 1.",
      ON_VALUES(draw_floats, .variant = &(const Distribution){DRAW_NORMAL})},
+    {"rand_like(x: " TENSOR ", dtype: dtype = none) -> tensor",
+     "rand, in the shape and dtype of x.",
+     ON_TENSOR(draw_like, .variant = &(const Distribution){DRAW_UNIFORM})},
+    {"randn_like(x: " TENSOR ", dtype: dtype = none) -> tensor",
+     "randn, in the shape and dtype of x.",
+     ON_TENSOR(draw_like, .variant = &(const Distribution){DRAW_NORMAL})},
     {"randint(low: int, high: int, shape: list, dtype: dtype = none) -> tensor",
      "Integers from `low` up to `high` but without it; i64 by default.", ON_VALUES(randint)},
     {"randint(high: int, shape: list, dtype: dtype = none) -> tensor", "The same, from 0.",

@@ -55,10 +55,20 @@ static Node *cosh_grad(Builder *b, At at) { return times(b, at, &op_sinh); }
 static Node *tanh_grad(Builder *b, At at) {
     return build_mul(b, at.dy, build_minus(b, 1, build_square(b, at.y)));
 }
+static Node *asinh_grad(Builder *b, At at) {
+    return build_div(b, at.dy, build_unary(b, &op_cosh, at.y));
+}
+static Node *acosh_grad(Builder *b, At at) {
+    return build_div(b, at.dy, build_unary(b, &op_sinh, at.y));
+}
+static Node *atanh_grad(Builder *b, At at) {
+    return build_div(b, at.dy, build_minus(b, 1, build_square(b, at.x)));
+}
 static Node *erf_grad(Builder *b, At at) {
     Node *bell = build_unary(b, &op_exp, build_unary(b, &op_neg, build_square(b, at.x)));
     return build_mul(b, at.dy, build_scale(b, bell, M_2_SQRTPI));
 }
+static Node *erfc_grad(Builder *b, At at) { return build_unary(b, &op_neg, erf_grad(b, at)); }
 
 const Pointwise op_abs = {POINTWISE("abs"),         KERNEL(UNARY_ABS),         .unary = fabs,
                           .unary_integer = int_abs, .unary_natural = int_same, .grad = {abs_grad}};
@@ -102,6 +112,10 @@ static const Pointwise op_acos = {POINTWISE("acos"), .unary = acos, .grad = {aco
 static const Pointwise op_atan = {POINTWISE("atan"), .unary = atan, .grad = {atan_grad}};
 static const Pointwise op_sinh = {POINTWISE("sinh"), .unary = sinh, .grad = {sinh_grad}};
 static const Pointwise op_cosh = {POINTWISE("cosh"), .unary = cosh, .grad = {cosh_grad}};
+static const Pointwise op_asinh = {POINTWISE("asinh"), .unary = asinh, .grad = {asinh_grad}};
+static const Pointwise op_acosh = {POINTWISE("acosh"), .unary = acosh, .grad = {acosh_grad}};
+static const Pointwise op_atanh = {POINTWISE("atanh"), .unary = atanh, .grad = {atanh_grad}};
+static const Pointwise op_erfc = {POINTWISE("erfc"), .unary = erfc, .grad = {erfc_grad}};
 static const Pointwise op_erf = {POINTWISE("erf"), KERNEL(UNARY_ERF), .unary = erf,
                                  .grad = {erf_grad}};
 
@@ -138,6 +152,10 @@ const Builtin unary_builtins[] = {
     {"sinh" ONE, "The hyperbolic sine.", UNARY(op_sinh)},
     {"cosh" ONE, "The hyperbolic cosine.", UNARY(op_cosh)},
     {"tanh" ONE, "The hyperbolic tangent.", UNARY(op_tanh)},
+    {"asinh" ONE, "The inverse hyperbolic sine.", UNARY(op_asinh)},
+    {"acosh" ONE, "The inverse hyperbolic cosine.", UNARY(op_acosh)},
+    {"atanh" ONE, "The inverse hyperbolic tangent.", UNARY(op_atanh)},
     {"erf" ONE, "The error function.", UNARY(op_erf)},
+    {"erfc" ONE, "1 - erf(x), accurate for large x.", UNARY(op_erfc)},
     {0},
 };

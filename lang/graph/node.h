@@ -71,6 +71,7 @@ struct Node {
     bool multiplied;  // a weight that has been through a large product
     uint8_t depth;    // the longest chain of ops that it waits for, as of the last flush
     uint32_t trace;   // the latest trace that it was in
+    uint32_t entry;   // its place in the latest backward pass that met it
 
     // What `op` and `input_count` were, in a traced node that has been computed.
     uint32_t past_input_count;
