@@ -102,10 +102,10 @@ static NumberText number_to_figures(double value, int figures) {
 
 NumberText number_show(double value) { return number_to_figures(value, 3); }
 
-// The first of 1, 2 and 5 times a power of ten that is at least `size`.
+// The nearest of 1, 2 and 5 times a power of ten, which is at least two thirds of `size`.
 static double round_step(double size) {
     double power = pow(10, floor(log10(size))), digit = size / power;
-    return power * (digit <= 1 ? 1 : digit <= 2 ? 2 : digit <= 5 ? 5 : 10);
+    return power * (digit <= 1.4 ? 1 : digit <= 3 ? 2 : digit <= 7 ? 5 : 10);
 }
 
 static void add_tick(Axis *axis, double value, int figures) {
@@ -116,7 +116,7 @@ static void add_tick(Axis *axis, double value, int figures) {
 Axis axis_over(Interval range, int wanted, bool is_whole) {
     enum { MOST_FIGURES = 12 };
     Axis axis = {.range = range};
-    wanted = wanted < 3 ? 3 : wanted < MAX_TICKS ? wanted : MAX_TICKS - 1;
+    wanted = wanted < 3 ? 3 : wanted < MAX_TICKS / 2 ? wanted : MAX_TICKS / 2;
     double step = round_step(range.high / wanted - range.low / wanted);
     if (is_whole && step < 1) step = 1;
     if (range.low < range.high && isnormal(step) &&

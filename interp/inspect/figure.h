@@ -47,7 +47,7 @@ typedef struct {
 } NumberText;
 NumberText number_show(double value); // to three figures
 
-enum { MAX_TICKS = 12 };
+enum { MAX_TICKS = 16 };
 typedef struct {
     Interval range;
     int count;

@@ -17,7 +17,8 @@ enum { TALLEST = 144, LARGEST_CELL = 24, STRIP = 14, SMALLEST_CELL = 2 };
 
 // ---- Layout
 
-// Cells are square and of whole pixels where they all fit.
+// Cells are of whole pixels where they all fit, and are never taller than they are wide, unless
+// there are too few rows to see.
 static Box tile_size(const Shape *shape, int tallest) {
     Matrix matrix = matrix_of(shape);
     double rows = (double)matrix.rows, columns = (double)matrix.columns;
@@ -133,8 +134,7 @@ static bool draw_weights(const Gallery *gallery, Canvas *canvas) {
     const Subject *subject = gallery->subject;
     Text caption = {0};
     text_format(&caption, "%s, ", entry_kind(subject_entry(subject, subject->top)));
-    text_add_count(&caption, tree_size(subject->tree, subject->top).params);
-    text_add(&caption, " params");
+    text_add_counted(&caption, tree_size(subject->tree, subject->top).params, "param");
     gallery_draw_heading(gallery, text_string(&caption), canvas);
     bool ok = !caption.failed || fail_memory(subject->model->err);
     text_free(&caption);

@@ -10,7 +10,9 @@
 #include "lang/eval/print.h"
 
 // All the heat maps together have about ALL_CELLS, so a large model has coarser ones.
-enum { ALL_CELLS = 600000, LEAST_SIDE = 8, MOST_SIDE = 160, BINS = 48, CURVE_RUNS = 200 };
+enum { ALL_CELLS = 600000, LEAST_SIDE = 8, MOST_SIDE = 160 };
+enum { VECTOR_SIDES = 4 }; // how much longer than a side a vector's strip may be
+enum { MOST_BINS = 48, CURVE_RUNS = 200 };
 
 typedef struct {
     const Subject *subject;
@@ -110,21 +112,26 @@ static bool add_tensor(Page *page, size_t index) {
         add_number(&page->json, "tiedTo", (double)first);
         return true;
     }
-    int columns = matrix_of(&weight->shape).rows == 1 ? 4 * page->side : page->side;
+    int columns = matrix_of(&weight->shape).rows == 1 ? VECTOR_SIDES * page->side : page->side;
+    Detail detail = {page->side, columns, page->side < MOST_BINS ? page->side : MOST_BINS};
     Digest digest = {0};
-    bool ok = subject_digest(page->subject, index, (Detail){page->side, columns, BINS}, &digest);
+    bool ok = subject_digest(page->subject, index, detail, &digest);
     if (ok) add_digest(&page->json, &digest);
     digest_free(&digest);
     return ok;
 }
 
 static int choose_side(const Subject *subject) {
-    double matrices = 1;
+    double matrices = 0, vectors = 0;
     for (size_t i = subject->top; i < subject_entry(subject, subject->top)->end; i++) {
         const TreeEntry *entry = subject_entry(subject, i);
-        matrices += entry_is_tensor(entry) && matrix_of(&entry->value.weight->shape).rows > 1;
+        if (entry_is_tensor(entry))
+            *(matrix_of(&entry->value.weight->shape).rows > 1 ? &matrices : &vectors) += 1;
     }
-    return (int)fmin(fmax(sqrt(ALL_CELLS / matrices), LEAST_SIDE), MOST_SIDE);
+    int side = MOST_SIDE;
+    while (side > LEAST_SIDE && (matrices * side + vectors * VECTOR_SIDES) * side > ALL_CELLS)
+        side--;
+    return side;
 }
 
 // ---- Modules

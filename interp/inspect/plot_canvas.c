@@ -54,7 +54,7 @@ static void draw_curve(const Plot *plot, const Curve *curve, Ink ink) {
         bool follows = i > 0 && point_is_finite(points[i - 1]);
         bool is_alone = !follows && (i + 1 == count || !point_is_finite(points[i + 1]));
         canvas_line(plot->canvas, place_of(plot, points[i - follows]), place_of(plot, points[i]),
-                    is_alone ? 4 : 1.6, ink);
+                    is_alone ? 5 : 2, ink);
     }
 }
 
@@ -111,7 +111,7 @@ static void draw_heading(const Plot *plot, int top) {
 void plot_canvas(const Figure *figure, const Curve *reached, Canvas *canvas, Box box) {
     Plot plot = {.figure = figure, .canvas = canvas};
     int height = box.height - TOP - BOTTOM - (figure->kind == FIGURE_HEAT ? LEGEND : 0);
-    figure_axes(figure, box.width / 90, height / 30, &plot.x, &plot.y);
+    figure_axes(figure, box.width / 80, height / 30, &plot.x, &plot.y);
     int margin = axis_label_width(&plot.y) * GLYPH_ADVANCE + GAP;
     plot.area = (Box){box.x + margin, box.y + TOP, box.width - margin - RIGHT, height};
 

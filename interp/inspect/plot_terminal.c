@@ -198,7 +198,7 @@ static void fit_to_screen(Plot *plot) {
         plot->rows = is_halved ? (grid->rows + 1) / 2 : grid->rows;
         plot->scale = grid_range(grid);
     }
-    figure_axes(plot->figure, plot->columns / 10, plot->rows / 2, &plot->x, &plot->y);
+    figure_axes(plot->figure, plot->columns / 12, plot->rows / 3, &plot->x, &plot->y);
     plot->margin = axis_label_width(&plot->y);
     if (plot->figure->kind == FIGURE_LINE)
         plot->columns = (int)fmax(plot->screen.width - plot->margin - 2, 1);

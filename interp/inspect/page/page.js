@@ -204,7 +204,7 @@ function choose(entry) {
 function start() {
   linkEntries();
   openFirstLevels();
-  const checkpoint = model.checkpoint ? [`checkpoint ${model.checkpoint}`] : [];
+  const checkpoint = model.checkpoint > 1 ? [`checkpoint ${model.checkpoint}`] : [];
   document.title = byId("title").textContent = model.title;
   byId("totals").textContent = [...totals(root), ...checkpoint].join(" · ");
   byId("search").oninput = drawTree;
