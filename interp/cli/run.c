@@ -1,18 +1,25 @@
 // run.c: `nnl run`.
 #include <string.h>
+#include <sys/stat.h>
 
 #include "interp/cli/cli.h"
 #include "lang/eval/print.h"
 
 typedef ARRAY(const char *) Words;
 
+static bool is_pipe(const char *name) {
+    struct stat status;
+    return stat(name, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode));
+}
+
 // Whether `main` has a parameter of an option's name. That decides how the model is opened, so it
 // is asked of `*declared`, a model that has only its definitions and is opened on the first need.
+// A pipe cannot be read twice, so there the option wins.
 static bool main_takes(const Invocation *invocation, Model **declared, const char *word,
                        bool *takes) {
     const Option *option = option_named(invocation->command, word);
     *takes = !option;
-    if (!option || word[1] != '-') return true;
+    if (!option || word[1] != '-' || is_pipe(invocation->words.items[0])) return true;
     if (!*declared && !(*declared = open_model(invocation, MODE_DECLARE))) return false;
     char *name = strdup(option->name);
     if (!name) return fail_memory(invocation->err);

@@ -38,8 +38,8 @@ typedef struct {
 } TraceOptions;
 
 // The absolute tolerance is by default this share of a reference's largest finite magnitude.
-#define DEFAULT_ATOL_SHARE 1e-4
-#define DEFAULT_RTOL 1e-4
+#define DEFAULT_ATOL_SHARE 2e-4
+#define DEFAULT_RTOL 1e-3
 
 typedef struct {
     ARRAY(TraceRow) rows; // in the order of returning

@@ -67,6 +67,10 @@ succeeds nnl run --seed 5 seed.nnl
 output_matches '^0 '
 output_lacks "$plain"
 
+begin "a script may come from a pipe"
+succeeds nnl run <(echo 'fn main(n: int) { print(n) }') 3 --threads 1
+output_is 3
+
 begin "a script with no main runs its root module's"
 cat >root.nnl <<'END'
 module Greeter(word: str) {

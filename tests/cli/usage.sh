@@ -70,6 +70,8 @@ for file in absent.db foreign.db cut.db stub.db picture.db folder; do
         error_has "$file"
         (($(wc -l <"$ERROR") == 1))
     done
+    fails 1 nnl diff m.db "$file"
+    error_has "$file"
 done
 [[ $(cksum ./*.db) == "$before" ]]
 
