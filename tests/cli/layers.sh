@@ -45,3 +45,19 @@ succeeds nnl run plain.db
 output_is "$tuned"
 succeeds nnl run --db plain.db base.nnl
 output_is "$tuned"
+
+begin "a hyperparameter inside a Transformer can be pinned, and its weights stay"
+cat >whole.nnl <<'END'
+model = Transformer(4, 2, 2, 1, 8)
+fn main() {
+  print(model.encoder.layers.1.dropout)
+  warn(model.encoder.layers.1.linear1.weight)
+}
+END
+succeeds nnl init whole.nnl -o whole.db --seed 5
+weights=$(nnl run whole.db 2>&1 >/dev/null)
+succeeds sqlite3 whole.db \
+    "UPDATE hyperparams SET value = 0.25 WHERE path = 'encoder.layers.1' AND name = 'dropout'"
+succeeds nnl run whole.db
+output_is 0.25
+succeeds test "$(nnl run --seed 9 whole.db 2>&1 >/dev/null)" = "$weights"
