@@ -1,81 +1,200 @@
-// conv.c: convolution as a matrix product for each image and group.
+// conv.c: chooses a method for a convolution, and puts its gradients in terms that methods know.
 //
-// The weight is the left operand, [out channels, in channels * taps], just as it is stored. The
-// right one has a column for each output pixel, holding the inputs under its window. It never
-// exists as a whole: product.c asks for one panel at a time.
-#include "kernels/conv.h"
-
+// The choice follows from the shape alone, so that results do not depend on threads or on packing.
+#include <stdlib.h>
 #include <string.h>
 
-#include "kernels/product.h"
-#include "kernels/window.h"
+#include "kernels/conv_method.h"
+#include "kernels/copy.h"
+#include "kernels/rows.h"
 
-// Fills in the rows of a panel that belong to one tap of the window, for `pixels` outputs that are
-// side by side from (out_row, out_column). Padding is left as it is.
-static void pack_run(const MatmulLeaves *leaves, const Conv *conv, PanelSpan span, size_t out_row,
-                     size_t out_column, size_t pixels, float *panel) {
-    const Window *height = &conv->height, *width = &conv->width;
-    size_t taps = height->kernel * width->kernel, plane = height->in * width->in;
-    size_t first_plane = span.batch * (conv->in_channels / conv->groups);
-    for (size_t i = 0; i < smaller(taps, span.rows); i++) {
-        size_t channel = (span.row + i) / taps, tap = (span.row + i) % taps;
-        size_t row = out_row * height->stride + tap / width->kernel * height->dilation;
-        if (row < height->pad_begin || row - height->pad_begin >= height->in) continue;
-        size_t column = out_column * width->stride + tap % width->kernel * width->dilation;
-        Steps inside = steps_within(column, width->stride, pixels, width->pad_begin, width->in);
-        if (inside.count == 0) continue;
-        column += inside.first * width->stride - width->pad_begin;
-        Matrix from = {.data = conv->x + (first_plane + channel) * plane +
-                               (row - height->pad_begin) * width->in + column,
-                       .row = (ptrdiff_t)plane,
-                       .column = (ptrdiff_t)width->stride};
-        leaves->gather(divide_up(span.rows - i, taps), inside.count,
-                       panel + i * leaves->panel_width + inside.first,
-                       (ptrdiff_t)(taps * leaves->panel_width), &from);
+enum {
+    CHUNK_PIXELS = 1024,        // enough to pay for a set of sums for the gradient of the weight
+    CHUNK_SUM_FLOATS = 1 << 20, // in all the sets, unless one is larger
+    MAX_CHUNKS = 64,
+};
+
+static const ConvMethod *choose_method(const Conv *conv) {
+    bool depthwise = conv->groups > 1 && conv->in_channels == conv->groups &&
+                     conv->out_channels == conv->groups && kernel_taps(conv->axes) > 0;
+    if (depthwise) return &conv_depthwise;
+    return winograd_pays(conv) ? &conv_winograd : &conv_direct;
+}
+
+static Pass start_pass(const Cpu *cpu, const Conv *conv, const float *y, const float *x,
+                       const float *weight) {
+    Pass pass = {.cpu = cpu,
+                 .conv = *conv,
+                 .filters.data = weight,
+                 .x = x,
+                 .y = (float *)y,
+                 .x_strides = strides_in(conv->axes, conv->in_channels),
+                 .y_strides = strides_out(conv->axes, conv->out_channels)};
+    Filters *filters = &pass.filters;
+    filters->in = 1;
+    for (int i = WINDOW_AXES; i-- > 0;) {
+        filters->axis[i] = filters->in;
+        filters->in = strided(conv->axes[i].kernel, filters->in);
+    }
+    filters->out = strided(conv->in_channels / conv->groups, filters->in);
+    filters->group = strided(conv->out_channels / conv->groups, filters->out);
+    return pass;
+}
+
+// The pool's workspace: `floats` for the caller, and then the method's `room`.
+static float *find_room(const Pass *pass, const ConvMethod *method, size_t floats, float **room) {
+    size_t total = capped_sum(capped_sum(floats, LINE_FLOATS), method->room_floats(pass));
+    float *workspace = pool_workspace(pass->cpu->pool, capped_product(total, sizeof(float)));
+    if (workspace) *room = workspace + round_up(floats, LINE_FLOATS);
+    return workspace;
+}
+
+static bool run_pass(const Pass *pass) {
+    const Conv *conv = &pass->conv;
+    if (conv->batch == 0 || conv->out_channels == 0 || pixels_out(conv->axes) == 0) return true;
+    const ConvMethod *method = choose_method(conv);
+    float *room,
+        *packed = find_room(pass, method, conv->packed ? 0 : method->packed_floats(pass), &room);
+    if (!packed) return false;
+    if (conv->packed) return method->run(pass, conv->packed->panels, room);
+    method->pack(pass, packed);
+    return method->run(pass, packed, room);
+}
+
+bool cpu_conv(const Cpu *cpu, const Conv *conv, float *y, const float *x, const float *weight) {
+    Pass pass = start_pass(cpu, conv, y, x, weight);
+    return run_pass(&pass);
+}
+
+Packed *conv_pack(const Cpu *cpu, const Conv *conv, const float *weight) {
+    Pass pass = start_pass(cpu, conv, NULL, NULL, weight);
+    const ConvMethod *method = choose_method(conv);
+    Packed *packed = packed_allocate(method->packed_floats(&pass));
+    if (!packed) return NULL;
+    packed->method = method;
+    packed->groups = conv->groups;
+    method->pack(&pass, packed->panels);
+    return packed;
+}
+
+bool conv_suits(const Conv *conv, const Packed *packed) {
+    return packed->method == choose_method(conv) && packed->groups == conv->groups;
+}
+
+// ---- The gradient of x ----
+//
+// Pixels of x that are a stride apart met the same taps of the weight. So each such phase of x is
+// a convolution of y with those taps in reverse, at a stride of 1, and no zero is multiplied.
+
+static size_t common_divisor(size_t a, size_t b) {
+    while (b != 0) {
+        size_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
+// Narrows one axis of `pass`, which makes x from y, to a phase of the convolution's `window`.
+static void narrow_to_phase(Pass *pass, int axis, const Window *window, size_t phase) {
+    size_t stride = window->stride, common = common_divisor(stride, window->dilation);
+    size_t tap_step = stride / common, position = phase + window->pad_begin, first = 0;
+    while (first < window->kernel && first * window->dilation % stride != position % stride)
+        first++;
+    Window *own = &pass->conv.axes[axis];
+    *own = (Window){.in = window->out,
+                    .out = divide_up(window->in - phase, stride),
+                    .kernel = divide_up(window->kernel - first, tap_step),
+                    .stride = 1,
+                    .dilation = window->dilation / common};
+
+    ptrdiff_t shift = strided(phase, pass->y_strides.axis[axis]);
+    pass->y += shift;
+    if (pass->conv.epilogue.residual) pass->conv.epilogue.residual += shift;
+    pass->y_strides.axis[axis] *= (ptrdiff_t)stride;
+    if (own->kernel == 0) return;
+
+    size_t last = first + (own->kernel - 1) * tap_step, reach = last * window->dilation;
+    pass->filters.data += strided(last, pass->filters.axis[axis]);
+    pass->filters.axis[axis] *= -(ptrdiff_t)tap_step;
+    if (reach >= position) {
+        own->pad_begin = (reach - position) / stride;
+    } else {
+        size_t cropped = smaller((position - reach) / stride, own->in);
+        own->in -= cropped;
+        if (own->in > 0) pass->x += strided(cropped, pass->x_strides.axis[axis]);
     }
 }
 
-static void pack_windows(const MatmulLeaves *leaves, const Product *product, PanelSpan span,
-                         float *panel) {
-    const Conv *conv = product->source;
-    size_t out_width = conv->width.out;
-    memset(panel, 0, span.rows * leaves->panel_width * sizeof *panel);
-    for (size_t done = 0, pixels; done < span.columns; done += pixels) {
-        size_t pixel = span.column + done;
-        pixels = smaller(span.columns - done, out_width - pixel % out_width);
-        pack_run(leaves, conv, span, pixel / out_width, pixel % out_width, pixels, panel + done);
+bool cpu_conv_transposed(const Cpu *cpu, const Conv *conv, float *x, const float *y,
+                         const float *weight) {
+    Pass forward = start_pass(cpu, conv, y, x, weight), whole = forward;
+    whole.conv.in_channels = conv->out_channels;
+    whole.conv.out_channels = conv->in_channels;
+    whole.conv.packed = NULL;
+    whole.filters.out = forward.filters.in;
+    whole.filters.in = forward.filters.out;
+    whole.x = y;
+    whole.x_strides = forward.y_strides;
+    whole.y = x;
+    whole.y_strides = forward.x_strides;
+
+    size_t phases[WINDOW_AXES];
+    for (int i = 0; i < WINDOW_AXES; i++)
+        phases[i] = smaller(conv->axes[i].stride, conv->axes[i].in);
+    for (size_t phase = 0; phase < phases[0] * phases[1] * phases[2]; phase++) {
+        Pass pass = whole;
+        size_t rest = phase;
+        for (int i = 0; i < WINDOW_AXES; rest /= phases[i++])
+            narrow_to_phase(&pass, i, &conv->axes[i], rest % phases[i]);
+        if (!run_pass(&pass)) return false;
     }
+    return true;
 }
 
-static bool is_pointwise(const Window *window) {
-    return window->kernel == 1 && window->stride == 1 && window->pad_begin == 0 &&
-           window->in == window->out;
+// ---- The gradient of the weight ----
+
+ptrdiff_t tap_offset(const Window *axes, const ptrdiff_t *steps, size_t tap) {
+    ptrdiff_t offset = 0;
+    for (int i = WINDOW_AXES; i-- > 0; tap /= axes[i].kernel)
+        offset += strided(tap % axes[i].kernel, steps[i]);
+    return offset;
 }
 
-bool cpu_conv(const Cpu *cpu, const Conv *conv) {
-    size_t pixels = conv->height.out * conv->width.out;
-    if (conv->batch == 0 || conv->out_channels == 0 || pixels == 0) return true;
-    if (conv->in_channels == conv->groups && conv->groups > 1) return depthwise_conv(cpu, conv);
+size_t weight_floats(const Pass *pass) { return pass->conv.groups * (size_t)pass->filters.group; }
 
-    Conv flat = *conv;
-    if (is_pointwise(&conv->height) && is_pointwise(&conv->width)) { // one long row has longer runs
-        flat.height = WINDOW_UNIT;
-        flat.width.in = flat.width.out = pixels;
+void unpack_by_taps(const Pass *pass, float *weight, const float *sums) {
+    const Conv *conv = &pass->conv;
+    const Filters *filters = &pass->filters;
+    size_t in = conv->in_channels / conv->groups, out = conv->out_channels / conv->groups;
+    Copy copy = {.element_size = sizeof(float),
+                 .rank = 4,
+                 .shape = {conv->groups, kernel_taps(conv->axes), in, out},
+                 .to = weight,
+                 .from = sums,
+                 .to_strides = {filters->group, 1, filters->in, filters->out},
+                 .from_strides = {filters->group, (ptrdiff_t)(in * out), (ptrdiff_t)out, 1}};
+    cpu_copy(pass->cpu, &copy);
+}
+
+bool cpu_conv_weight_gradient(const Cpu *cpu, const Conv *conv, float *weight, const float *x,
+                              const float *y) {
+    Pass pass = start_pass(cpu, conv, y, x, NULL);
+    size_t pixels = conv->batch * pixels_out(conv->axes);
+    if (pixels == 0 || weight_floats(&pass) == 0) {
+        memset(weight, 0, weight_floats(&pass) * sizeof *weight);
+        return true;
     }
-    size_t m = conv->out_channels / conv->groups;
-    size_t k = conv->in_channels / conv->groups * conv->height.kernel * conv->width.kernel;
-    Product product = {.matmul = {.batch = conv->batch * conv->groups,
-                                  .m = m,
-                                  .k = k,
-                                  .n = pixels,
-                                  .a = {conv->weight, (ptrdiff_t)k, 1, (ptrdiff_t)(m * k)},
-                                  .y = conv->y,
-                                  .y_row = (ptrdiff_t)pixels,
-                                  .y_batch = (ptrdiff_t)(m * pixels),
-                                  .epilogue = conv->epilogue},
-                       .groups = conv->groups,
-                       .bias_by_row = true,
-                       .pack = pack_windows,
-                       .source = &flat};
-    return product_run(cpu, &product);
+    const ConvMethod *method = choose_method(conv);
+    size_t floats = method->sum_floats(&pass), chunks = 1;
+    while (chunks < MAX_CHUNKS && 2 * chunks * CHUNK_PIXELS <= pixels &&
+           2 * chunks * floats <= CHUNK_SUM_FLOATS)
+        chunks *= 2;
+    float *room, *total = find_room(&pass, method, (chunks + (chunks > 1)) * floats, &room);
+    if (!total) return false;
+    float *sums = chunks > 1 ? total + floats : total;
+    if (!method->gather(&pass, chunks, sums, room)) return false;
+    if (chunks > 1 && !cpu_reduce(cpu, REDUCE_SUM, 1, chunks, floats, total, sums)) return false;
+    method->unpack(&pass, weight, total);
+    return true;
 }

@@ -1,52 +1,38 @@
-// conv.h: convolution and pooling, over contiguous tensors with channels first.
+// conv.h: convolution and its two gradients, over images as window.h lays them out.
+//
+//     x:      [batch, in along each axis, in_channels]
+//     y:      [batch, out along each axis, out_channels]
+//     weight: [out_channels, in_channels / groups, kernel along each axis]
+//
+// Large 3 by 3 convolutions go by Winograd's method, which rounds a few times as much as a plain
+// sum, and turns an infinity into NaN for up to six pixels around it.
 #ifndef KERNELS_CONV_H
 #define KERNELS_CONV_H
 
-#include "kernels/epilogue.h"
-#include "kernels/kernels.h"
-
-// How a window slides along one axis. Output i reads the inputs at
-// i * stride + j * dilation - pad_begin, for j below `kernel`.
-typedef struct {
-    size_t in, out;                  // lengths
-    size_t kernel, stride, dilation; // each at least 1
-    size_t pad_begin, pad_end;
-} Window;
-
-// The height of a one-dimensional operation.
-#define WINDOW_UNIT ((Window){.in = 1, .out = 1, .kernel = 1, .stride = 1, .dilation = 1})
-
-// The `out` that follows from the other fields, or 0 if no window fits. `ceil_mode` keeps a last
-// window that overhangs the padding, unless it would start past the input.
-size_t window_count(const Window *window, bool ceil_mode);
+#include "kernels/matmul.h"
+#include "kernels/window.h"
 
 typedef struct {
     size_t batch, in_channels, out_channels;
     size_t groups; // at least 1; divides both numbers of channels
-    Window height, width;
-    const float *x;      // [batch, in_channels, height.in, width.in]
-    const float *weight; // [out_channels, in_channels / groups, height.kernel, width.kernel]
-    float *y;            // [batch, out_channels, height.out, width.out]
-    Epilogue epilogue;
+    Window axes[WINDOW_AXES];
+    const Packed *packed; // for cpu_conv: if set, it stands in for the weight
+    Epilogue epilogue;    // its residual may be the result only if no activation comes before it
 } Conv;
 
-// The weight is read as it is, so there is nothing to pack.
-bool cpu_conv(const Cpu *cpu, const Conv *conv);
+bool cpu_conv(const Cpu *cpu, const Conv *conv, float *y, const float *x, const float *weight);
 
-typedef enum {
-    POOLING_MAX,            // NaN wins; padding counts as -infinity
-    POOLING_AVERAGE,        // divides by the number of inputs under the window
-    POOLING_AVERAGE_PADDED, // count_include_pad: counts padding too, but no overhang beyond it
-} PoolingKind;
+// The gradient of x from that of y, which is also the transposed convolution of y.
+bool cpu_conv_transposed(const Cpu *cpu, const Conv *conv, float *x, const float *y,
+                         const float *weight);
 
-typedef struct {
-    PoolingKind kind;
-    size_t planes; // batch * channels
-    Window height, width;
-    const float *x; // [planes, height.in, width.in]
-    float *y;       // [planes, height.out, width.out]
-} Pooling;
+// The gradient of the weight from x and the gradient of y. It has no epilogue.
+bool cpu_conv_weight_gradient(const Cpu *cpu, const Conv *conv, float *weight, const float *x,
+                              const float *y);
 
-bool cpu_pooling(const Cpu *cpu, const Pooling *pooling);
+// Does once the packing that cpu_conv would do on each call, with the same results. NULL if memory
+// runs out. The packed weight serves the same kernel set and groups, and the sizes that it suits.
+Packed *conv_pack(const Cpu *cpu, const Conv *conv, const float *weight);
+bool conv_suits(const Conv *conv, const Packed *packed);
 
 #endif

@@ -20,7 +20,7 @@ static void activate(const Elementwise *kernels, const Epilogue *epilogue, size_
 
 // Only the last pass writes to y, so the residual may be there.
 void epilogue_apply(const Elementwise *kernels, const Epilogue *epilogue, const Sums *sums) {
-    BinaryKernel *const *add = kernels->binary[BINARY_ADD];
+    BinaryKernel *add = kernels->binary[BINARY_ADD][VECTOR_VECTOR];
     size_t n = sums->n;
     float *x = sums->sums, *y = sums->y + sums->offset;
     const float *residual = epilogue->residual ? epilogue->residual + sums->offset : NULL;
@@ -30,10 +30,40 @@ void epilogue_apply(const Elementwise *kernels, const Epilogue *epilogue, const 
 
     if (epilogue->bias) {
         const float *bias = epilogue->bias + sums->bias_index;
-        add[sums->bias_operands](n, activates || residual ? x : y, x, bias);
+        add(n, activates || residual ? x : y, x, bias);
     }
-    if (adds_first) add[VECTOR_VECTOR](n, x, x, residual);
+    if (adds_first) add(n, x, x, residual);
     if (activates) activate(kernels, epilogue, n, adds_last ? x : y, x);
-    if (adds_last) add[VECTOR_VECTOR](n, y, x, residual);
+    if (adds_last) add(n, y, x, residual);
     if (!epilogue->bias && !activates && !residual) memcpy(y, x, n * sizeof *y);
+}
+
+// Whether the activation is none, or only keeps its input within bounds.
+static bool only_clamps(const Epilogue *epilogue) {
+    if (epilogue->activation == ACTIVATION_CLAMP)
+        return !isnan(epilogue->low) && !isnan(epilogue->high);
+    return epilogue->activation == ACTIVATION_NONE || epilogue->activation == ACTIVATION_RELU;
+}
+
+Finish epilogue_start(const Epilogue *epilogue) {
+    Finish finish = finish_adding(epilogue_adds_last(epilogue) ? NULL : epilogue->residual);
+    finish.bias = epilogue->bias;
+    if (epilogue->activation == ACTIVATION_RELU) finish.low = 0;
+    if (epilogue->activation == ACTIVATION_CLAMP && only_clamps(epilogue)) {
+        finish.low = epilogue->low;
+        finish.high = epilogue->high;
+    }
+    return finish;
+}
+
+bool epilogue_has_rest(const Epilogue *epilogue) {
+    return !only_clamps(epilogue) || epilogue_adds_last(epilogue);
+}
+
+void epilogue_rest(const Elementwise *kernels, const Epilogue *epilogue, size_t n, float *y,
+                   ptrdiff_t offset) {
+    y += offset;
+    if (!only_clamps(epilogue)) activate(kernels, epilogue, n, y, y);
+    if (epilogue_adds_last(epilogue))
+        kernels->binary[BINARY_ADD][VECTOR_VECTOR](n, y, y, epilogue->residual + offset);
 }

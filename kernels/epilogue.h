@@ -25,4 +25,10 @@ typedef struct {
     bool residual_first;   // y = activation(sum + bias + residual) instead, as in a ResNet
 } Epilogue;
 
+// Whether there is a residual with an activation before it.
+static inline bool epilogue_adds_last(const Epilogue *epilogue) {
+    return epilogue->residual && epilogue->activation != ACTIVATION_NONE &&
+           !epilogue->residual_first;
+}
+
 #endif

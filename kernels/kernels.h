@@ -2,10 +2,10 @@
 //
 // A leaf kernel works on one thread over contiguous runs. It does not allocate or fail, and needs
 // no alignment. Whole operations, which split their work among threads, take a Cpu: see matmul.h,
-// conv.h, attention.h, rows.h, copy.h and fft.h. Those that return bool return false only when
-// memory runs out. Everywhere, sizes may be zero, strides count elements, an output overlaps no
-// input unless that is allowed in so many words, and results do not depend on the number of
-// threads.
+// conv.h, pooling.h, attention.h, rows.h, copy.h and fft.h. Those that return bool return false
+// only when memory runs out. Everywhere, sizes may be zero, strides count elements, an output
+// overlaps no input unless that is allowed in so many words, and results do not depend on the
+// number of threads.
 #ifndef KERNELS_KERNELS_H
 #define KERNELS_KERNELS_H
 
@@ -83,6 +83,7 @@ typedef struct {
     const struct AttentionLeaves *attention;
     const struct RowLeaves *rows;
     const struct WindowLeaves *window;
+    const struct WinogradLeaves *winograd;
     const struct FftLeaves *fft;
 } Kernels;
 

@@ -5,11 +5,34 @@
 #ifndef KERNELS_LEAVES_H
 #define KERNELS_LEAVES_H
 
-#include "kernels/conv.h"
 #include "kernels/matmul.h"
 #include "kernels/rows.h"
+#include "kernels/window.h"
 
-enum { TILE_ROWS = 6 }; // `multiply` holds this many rows of sums in registers
+enum {
+    TILE_ROWS = 6, // `multiply` holds this many rows of sums in registers
+    MAX_PANEL_WIDTH = 64,
+};
+
+// As much of an epilogue as fits in registers: y = clamp(sum + bias + addend, low, high).
+typedef struct {
+    const float *bias;   // NULL, or one for each column
+    const float *addend; // NULL, or laid out just as y is; it may be y itself
+    float low, high;
+} Finish;
+
+// y: [m, n] from a: [m, k] and panels. Element (i, j) of a is a[a_rows[i] + a_columns[j]], and row
+// i of the result starts at y + y_rows[i].
+typedef struct {
+    size_t m, k, n;
+    const float *a;
+    const ptrdiff_t *a_rows, *a_columns;
+    const float *panels;
+    size_t panel_stride;
+    float *y;
+    const ptrdiff_t *y_rows;
+    Finish finish;
+} Indexed;
 
 // sums: [m, n] from a: [m, k] and b: [k, n].
 typedef struct {
@@ -25,6 +48,7 @@ typedef struct MatmulLeaves {
     size_t cache_floats; // how much of b may stay in the L2 cache while rows of a pass over it
     // The rows of a are contiguous. b is one panel, whatever n and its strides say.
     void (*multiply)(const Block *block);
+    void (*multiply_indexed)(const Indexed *product);
     // For a few contiguous rows of a, with b read in place. `dot` needs b.row to be 1. `combine`
     // needs b.column to be 1, and room in each row of sums to round n up to a panel's width.
     // They advance through one or more blocks of the same size together, so that operands which
@@ -68,20 +92,52 @@ typedef struct RowLeaves {
                                const float *gain, float epsilon);
 } RowLeaves;
 
-// One row of outputs of a window that slides over a plane whose padding has been filled in.
+// The windows of some output pixels that are side by side, over channels that are contiguous.
 typedef struct {
-    const Window *height, *width;
-    const float *x; // the first input of the first window
-    size_t x_row;
-    const float *weight; // [height->kernel, width->kernel], for `convolve` alone
-    float *y;            // [width->out]
+    size_t outputs, channels;
+    const Taps *taps[WINDOW_AXES]; // one for the depth, one for the height, and one for each output
+    // These three point at the first row of taps that counts: at pixel 0, or at tap 0, of it.
+    const float *x;
+    float *dx, *weight;
+    float *y; // or its gradient, for the leaves that only read it
+    ptrdiff_t x_pixel, y_pixel;
+    ptrdiff_t x_steps[WINDOW_AXES], weight_steps[WINDOW_AXES]; // from tap to tap
+    Finish finish;                                             // for `convolve` alone
 } Slide;
 
 typedef struct WindowLeaves {
     void (*convolve)(const Slide *slide);
-    void (*sum)(const Slide *slide);
+    void (*correlate)(const Slide *slide); // adds its gradient to `weight`
+    void (*average)(const Slide *slide);
     void (*max)(const Slide *slide);
+    void (*spread_average)(const Slide *slide); // these two add to `dx`
+    void (*spread_max)(const Slide *slide);
 } WindowLeaves;
+
+enum { WINOGRAD_KERNEL = 3, WINOGRAD_OUT = 4, WINOGRAD_SIDE = 6 }; // the sides of its squares
+
+// The channels of one square at each of the 6 by 6 points, with room for whole vectors.
+typedef struct {
+    float *data;
+    size_t point, panel; // from one point to the next, and from a channel to one a panel later
+} Points;
+
+// The part of a square of results that is wanted.
+typedef struct {
+    float *y;
+    size_t rows, columns;
+    ptrdiff_t row, column;
+    Finish finish;
+} Square;
+
+// `pixels` points at the channels of each pixel of a square, row by row.
+typedef struct WinogradLeaves {
+    void (*from_inputs)(size_t channels, const float *const *pixels, const Points *points);
+    void (*from_taps)(size_t channels, const float *const *pixels, const Points *points);
+    void (*from_outputs)(size_t channels, const float *const *pixels, const Points *points);
+    void (*to_outputs)(size_t channels, const Square *square, const Points *points);
+    void (*to_taps)(size_t channels, const Square *square, const Points *points);
+} WinogradLeaves;
 
 typedef struct {
     float re, im;

@@ -27,15 +27,22 @@ static void pack_panels(void *context, size_t begin, size_t end, int thread) {
                    packed->panels + j * packed->k, matrix_from(packing->b, 0, 0, j));
 }
 
-Packed *packed_create(const Cpu *cpu, size_t k, size_t n, Matrix b) {
-    size_t width = cpu->kernels->matmul->panel_width, panels = divide_up(n, width);
+Packed *packed_allocate(size_t floats) {
     Packed *packed = malloc(sizeof *packed);
     if (!packed) return NULL;
-    *packed = (Packed){k, n, width, lines_alloc(capped_product(panels, k), width * sizeof(float))};
-    if (!packed->panels) {
-        free(packed);
-        return NULL;
-    }
+    *packed = (Packed){.panels = lines_alloc(floats, sizeof(float)), .floats = floats};
+    if (packed->panels) return packed;
+    free(packed);
+    return NULL;
+}
+
+Packed *packed_create(const Cpu *cpu, size_t k, size_t n, Matrix b) {
+    size_t width = cpu->kernels->matmul->panel_width, panels = divide_up(n, width);
+    Packed *packed = packed_allocate(capped_product(capped_product(panels, k), width));
+    if (!packed) return NULL;
+    packed->k = k;
+    packed->n = n;
+    packed->panel_width = width;
     Packing packing = {cpu->kernels->matmul, packed, b};
     if (k > 0) pool_for(cpu->pool, panels, k * width, pack_panels, &packing);
     return packed;
@@ -46,9 +53,7 @@ void packed_free(Packed *packed) {
     free(packed);
 }
 
-size_t packed_bytes(const Packed *packed) {
-    return round_up(packed->n, packed->panel_width) * packed->k * sizeof(float);
-}
+size_t packed_bytes(const Packed *packed) { return packed->floats * sizeof(float); }
 
 void packed_column(const Packed *packed, size_t column, float *y) {
     size_t width = packed->panel_width, lane = column % width;
@@ -86,8 +91,7 @@ static void run_few_rows(void *context, size_t begin, size_t end, int thread) {
                         .sums = sums + i * few->columns,
                         .y = matmul->y,
                         .offset = row + (ptrdiff_t)column,
-                        .bias_index = column,
-                        .bias_operands = VECTOR_VECTOR};
+                        .bias_index = column};
             epilogue_apply(kernels->elementwise, &matmul->epilogue, &run);
         }
     }
@@ -136,12 +140,6 @@ static void turn_column_to_row(Matmul *matmul) {
     matmul->m = 1;
 }
 
-static void pack_matrix(const MatmulLeaves *leaves, const Product *product, PanelSpan span,
-                        float *panel) {
-    panel_fill(leaves, span.rows, span.columns, panel,
-               matrix_from(product->matmul.b, span.batch, span.row, span.column));
-}
-
 bool cpu_matmul(const Cpu *cpu, const Matmul *matmul) {
     if (matmul->batch == 0 || matmul->m == 0 || matmul->n == 0) return true;
     Matmul simple = *matmul;
@@ -150,6 +148,5 @@ bool cpu_matmul(const Cpu *cpu, const Matmul *matmul) {
     bool in_place = !simple.packed && (simple.b.row == 1 || simple.b.column == 1);
     if (in_place && simple.m <= MATMUL_FEW_ROWS && simple.k > 0)
         return multiply_few_rows(cpu, &simple);
-    Product product = {.matmul = simple, .groups = simple.batch, .pack = pack_matrix};
-    return product_run(cpu, &product);
+    return product_run(cpu, &simple);
 }

@@ -23,7 +23,7 @@ enum {
 
 typedef struct {
     const Cpu *cpu;
-    const Product *product;
+    const Matmul *matmul;
     size_t rows, columns, depth; // of a whole block and slice
     size_t row_blocks, column_blocks;
     size_t sums_floats, panel_floats, a_floats; // the parts of a thread's scratch, in order
@@ -44,28 +44,25 @@ void panel_fill(const MatmulLeaves *leaves, size_t rows, size_t columns, float *
 }
 
 static void find_panels(const Plan *plan, Slice *slice, float *scratch) {
-    const Product *product = plan->product;
     const MatmulLeaves *leaves = plan->cpu->kernels->matmul;
-    const Packed *packed = product->matmul.packed;
+    const Packed *packed = plan->matmul->packed;
     size_t width = leaves->panel_width;
     if (packed) {
         slice->panels = packed->panels + slice->column * packed->k + slice->k * width;
         slice->panel_stride = packed->k * width;
         return;
     }
-    for (size_t j = 0; j < slice->columns; j += width) {
-        PanelSpan span = {slice->batch, slice->k, slice->depth, slice->column + j,
-                          smaller(width, slice->columns - j)};
-        product->pack(leaves, product, span, scratch + j * slice->depth);
-    }
+    for (size_t j = 0; j < slice->columns; j += width)
+        panel_fill(leaves, slice->depth, smaller(width, slice->columns - j),
+                   scratch + j * slice->depth,
+                   matrix_from(plan->matmul->b, slice->batch, slice->k, slice->column + j));
     slice->panels = scratch;
     slice->panel_stride = slice->depth * width;
 }
 
 // Rows that are not contiguous would take a cache line for each element, so they are copied.
 static void find_rows(const Plan *plan, Slice *slice, float *scratch) {
-    const Product *product = plan->product;
-    slice->a = matrix_from(product->matmul.a, slice->batch % product->groups, slice->row, slice->k);
+    slice->a = matrix_from(plan->matmul->a, slice->batch, slice->row, slice->k);
     if (!plan->a_floats) return;
     ptrdiff_t row = (ptrdiff_t)slice->depth;
     plan->cpu->kernels->matmul->gather(slice->rows, slice->depth, scratch, row, &slice->a);
@@ -80,7 +77,7 @@ static ptrdiff_t output_offset(const Matmul *matmul, const Slice *slice, size_t 
 // Runs a strip across the panels. Each tile first asks for the lines that its epilogue will touch,
 // as the rows of a block are too short for the hardware to foresee.
 static void multiply_strip(const Plan *plan, const Slice *slice, size_t row, float *sums) {
-    const Matmul *matmul = &plan->product->matmul;
+    const Matmul *matmul = plan->matmul;
     const MatmulLeaves *leaves = plan->cpu->kernels->matmul;
     size_t width = leaves->panel_width;
     bool last = slice->k + slice->depth == matmul->k;
@@ -105,22 +102,19 @@ static void multiply_strip(const Plan *plan, const Slice *slice, size_t row, flo
 }
 
 static void finish_strip(const Plan *plan, const Slice *slice, size_t row, float *sums) {
-    const Product *product = plan->product;
-    const Matmul *matmul = &product->matmul;
-    size_t first_bias = slice->batch % product->groups * matmul->m + slice->row;
+    const Matmul *matmul = plan->matmul;
     for (size_t i = row; i < smaller(row + TILE_ROWS, slice->rows); i++) {
         Sums run = {.n = slice->columns,
                     .sums = sums + (i - row) * plan->columns,
                     .y = matmul->y,
                     .offset = output_offset(matmul, slice, i),
-                    .bias_index = product->bias_by_row ? first_bias + i : slice->column,
-                    .bias_operands = product->bias_by_row ? VECTOR_SCALAR : VECTOR_VECTOR};
+                    .bias_index = slice->column};
         epilogue_apply(plan->cpu->kernels->elementwise, &matmul->epilogue, &run);
     }
 }
 
 static void run_block(const Plan *plan, Slice slice, float *scratch) {
-    size_t k = plan->product->matmul.k;
+    size_t k = plan->matmul->k;
     do {
         slice.depth = smaller(plan->depth, k - slice.k);
         if (k > 0) {
@@ -142,7 +136,7 @@ static void run_block(const Plan *plan, Slice slice, float *scratch) {
 
 static void run_blocks(void *context, size_t begin, size_t end, int thread) {
     const Plan *plan = context;
-    const Matmul *matmul = &plan->product->matmul;
+    const Matmul *matmul = plan->matmul;
     for (size_t i = begin; i < end; i++) {
         Slice slice = {.batch = i / plan->row_blocks / plan->column_blocks,
                        .row = i % plan->row_blocks * plan->rows,
@@ -155,7 +149,7 @@ static void run_blocks(void *context, size_t begin, size_t end, int thread) {
 
 // Starts from the blocks that suit the caches, and halves them while threads would go short.
 static void choose_blocks(Plan *plan) {
-    const Matmul *matmul = &plan->product->matmul;
+    const Matmul *matmul = plan->matmul;
     const MatmulLeaves *leaves = plan->cpu->kernels->matmul;
     size_t width = leaves->panel_width, threads = (size_t)pool_threads(plan->cpu->pool);
     size_t wanted = threads > 1 ? threads * BLOCKS_PER_THREAD : 1;
@@ -179,10 +173,9 @@ static void choose_blocks(Plan *plan) {
     }
 }
 
-bool product_run(const Cpu *cpu, const Product *product) {
-    const Matmul *matmul = &product->matmul;
+bool product_run(const Cpu *cpu, const Matmul *matmul) {
     bool streams = matmul->packed && matmul->m <= TILE_ROWS;
-    Plan plan = {.cpu = cpu, .product = product};
+    Plan plan = {.cpu = cpu, .matmul = matmul};
     plan.depth =
         even_block(larger(matmul->k, 1), streams ? STREAM_DEPTH : SLICE_DEPTH, LINE_FLOATS);
     choose_blocks(&plan);

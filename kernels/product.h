@@ -1,32 +1,29 @@
-// product.h: the blocked matrix product that matmul.c and conv.c share, and the steps around it.
+// product.h: the blocked matrix product, and the steps around it that other products share.
 // For the files of kernels/ alone.
 #ifndef KERNELS_PRODUCT_H
 #define KERNELS_PRODUCT_H
+
+#include <math.h>
 
 #include "kernels/leaves.h"
 #include "kernels/sizes.h"
 
 struct Packed {
-    size_t k, n, panel_width;
-    float *panels; // [n / panel_width rounded up, k, panel_width]
+    float *panels; // of a matrix: [n / panel_width rounded up, k, panel_width]
+    size_t floats;
+    size_t k, n, panel_width;        // of a matrix
+    const struct ConvMethod *method; // that laid out a convolution's weight; NULL for a matrix
+    size_t groups;                   // of that convolution
 };
 
-// A part of one right operand of a batch, at most a panel wide.
-typedef struct {
-    size_t batch, row, rows, column, columns;
-} PanelSpan;
+Packed *packed_allocate(size_t floats); // NULL if memory runs out
 
-typedef struct Product Product;
-struct Product {
-    Matmul matmul;    // none of batch, m and n is zero
-    size_t groups;    // product i of the batch uses matrix i % groups of a
-    bool bias_by_row; // the bias is [groups, m] instead of [n]
-    // Makes a panel of b, unless it is packed already.
-    void (*pack)(const MatmulLeaves *leaves, const Product *product, PanelSpan span, float *panel);
-    const void *source; // for `pack`
-};
+bool product_run(const Cpu *cpu, const Matmul *matmul); // none of batch, m and n is zero
 
-bool product_run(const Cpu *cpu, const Product *product);
+// A table of an Indexed product for rows or columns that are evenly spaced.
+static inline void fill_offsets(ptrdiff_t *offsets, size_t count, ptrdiff_t step) {
+    for (size_t i = 0; i < count; i++) offsets[i] = strided(i, step);
+}
 
 // The part of a matrix of a batch that starts at (row, column).
 static inline Matrix matrix_from(Matrix matrix, size_t batch, size_t row, size_t column) {
@@ -47,9 +44,26 @@ typedef struct {
     float *y;    // the start of the whole output
     ptrdiff_t offset;
     size_t bias_index;
-    Operands bias_operands; // VECTOR_SCALAR if one bias serves the whole row
 } Sums;
 
 void epilogue_apply(const Elementwise *kernels, const Epilogue *epilogue, const Sums *sums);
+
+// An epilogue in two parts: what a leaf does in registers, and, if any is left, the rest, which
+// changes n elements of the whole output y in place.
+Finish epilogue_start(const Epilogue *epilogue);
+bool epilogue_has_rest(const Epilogue *epilogue);
+void epilogue_rest(const Elementwise *kernels, const Epilogue *epilogue, size_t n, float *y,
+                   ptrdiff_t offset);
+
+static inline Finish finish_adding(const float *addend) {
+    return (Finish){.addend = addend, .low = -INFINITY, .high = INFINITY};
+}
+
+// For the part of an output that starts at this column and offset.
+static inline Finish finish_at(Finish finish, size_t column, ptrdiff_t offset) {
+    if (finish.bias) finish.bias += column;
+    if (finish.addend) finish.addend += offset;
+    return finish;
+}
 
 #endif

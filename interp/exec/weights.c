@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "interp/ops/conv.h"
 #include "interp/ops/matmul.h"
 
 typedef struct {
@@ -39,7 +40,9 @@ static bool use_plain(Job *job, Node *input) {
 static Packing *pack(Job *job, const Node *product) {
     Node *weight = product->inputs[1];
     Packing *packing = malloc(sizeof *packing);
-    Packed *packed = packing ? matmul_pack(product, job->cpu) : NULL;
+    bool convolves = conv_takes_packed(product);
+    Packed *packed =
+        packing ? (convolves ? conv_pack_weight : matmul_pack)(product, job->cpu) : NULL;
     if (!packed) {
         free(packing);
         return NULL;
@@ -47,7 +50,7 @@ static Packing *pack(Job *job, const Node *product) {
     *packing = (Packing){{weight->derived, packing_destroy},
                          packed,
                          job->cpu->kernels,
-                         matmul_is_transposed(product),
+                         !convolves && matmul_is_transposed(product),
                          job->heap};
     weight->derived = &packing->derived;
     heap_charge(job->heap, packed_bytes(packed));
@@ -73,9 +76,27 @@ static bool use_right_operand(Job *job, const Node *product) {
     return true;
 }
 
+// A convolution always reads packed filters, so it keeps them for any weight that it meets again.
+// An image of another size may need them packed in another way.
+static bool use_filters(Job *job, const Node *conv) {
+    Node *weight = conv->inputs[1];
+    Packing *packing = (Packing *)node_derived(weight, packing_destroy);
+    if (!packing || packing->kernels != job->cpu->kernels || !conv_can_use(conv, packing->packed)) {
+        node_forget(weight, packing_destroy);
+        if (!load_leaf(weight, job->heap, job->err)) return false;
+        bool lasts = weight->origin ? !weight->read_plain : weight->multiplied;
+        weight->multiplied = true;
+        packing = lasts ? pack(job, conv) : NULL;
+        if (!packing) return true;
+    }
+    if (weight->origin && weight->value.buffer) tensor_clear(&weight->value);
+    job->packed = packing->packed;
+    return true;
+}
+
 bool weights_prepare(Job *job, const Node *node) {
-    bool packs = matmul_takes_packed(node);
+    bool convolves = conv_takes_packed(node), packs = convolves || matmul_takes_packed(node);
     for (uint32_t i = 0; i < node->input_count; i++)
         if (!(packs && i == 1) && !use_plain(job, node->inputs[i])) return false;
-    return !packs || use_right_operand(job, node);
+    return !packs || (convolves ? use_filters : use_right_operand)(job, node);
 }

@@ -1,304 +1,306 @@
-// conv.c: convolution and pooling in one and two dimensions, with channels first.
+// conv.c: convolution and transposed convolution in one to three dimensions.
 //
-// The kernels take f32. For f64 and integers the same results are spelt out with other ops, over a
-// view of the windows.
-#include "kernels/conv.h"
+// A convolution ties three tensors together: x, a weight and y. There is an op that makes each from
+// the other two, and the gradients of any one of those ops are the other two.
+#include "interp/ops/conv.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
-#include "interp/ops/args.h"
+#include "interp/ops/sliding.h"
+#include "kernels/conv.h"
+
+typedef enum { PART_X, PART_WEIGHT, PART_Y, PART_COUNT } Part;
+
+// The inputs of the op that makes each part. Those that make x or y may also take a bias.
+static const Part input_parts[PART_COUNT][2] = {
+    [PART_X] = {PART_Y, PART_WEIGHT},
+    [PART_WEIGHT] = {PART_X, PART_Y},
+    [PART_Y] = {PART_X, PART_WEIGHT},
+};
 
 typedef struct {
-    Window axes[2]; // height and width; in one dimension the height is WINDOW_UNIT
-    size_t groups;
-    PoolingKind kind;
-} Sliding;
+    int64_t groups;
+    Sliding sliding;
+    Part makes;
+} ConvParams;
+
+static Conv conv_of(const Node *node) {
+    const ConvParams *params = (const ConvParams *)node->params;
+    const Shape *shapes[PART_COUNT] = {&node->shape, &node->shape, &node->shape};
+    for (int i = 0; i < 2; i++) shapes[input_parts[params->makes][i]] = &node->inputs[i]->shape;
+    Conv conv = {.batch = (size_t)shapes[PART_X]->size[0],
+                 .in_channels = (size_t)shapes[PART_X]->size[1],
+                 .out_channels = (size_t)shapes[PART_Y]->size[1],
+                 .groups = (size_t)params->groups};
+    sliding_windows(&params->sliding, shapes[PART_X], shapes[PART_Y], conv.axes);
+    return conv;
+}
+
+// ---- f64 and i64, by the definition
+
+typedef struct {
+    Conv conv;
+    Part makes;
+    bool real;
+    void *parts[PART_COUNT]; // row-major
+} Plain;
+
+// For one filter and one plane each of x and y, which start at `first`.
+static void add_products(const Plain *plain, const size_t first[PART_COUNT]) {
+    const Window *axes = plain->conv.axes;
+    Part sum = plain->makes, left = input_parts[sum][0], right = input_parts[sum][1];
+    double *const *reals = (double *const *)plain->parts;
+    uint64_t *const *integers = (uint64_t *const *)plain->parts;
+    for (size_t pixel = 0; pixel < pixels_out(axes); pixel++) {
+        for (size_t tap = 0; tap < kernel_taps(axes); tap++) {
+            int64_t position = position_under(axes, pixel, tap);
+            if (position < 0) continue;
+            size_t at[] = {first[PART_X] + (size_t)position, first[PART_WEIGHT] + tap,
+                           first[PART_Y] + pixel};
+            if (plain->real)
+                reals[sum][at[sum]] += reals[left][at[left]] * reals[right][at[right]];
+            else
+                integers[sum][at[sum]] += integers[left][at[left]] * integers[right][at[right]];
+        }
+    }
+}
+
+static bool plain_run(Job *job, Plain plain) {
+    const Conv *conv = &plain.conv;
+    for (size_t i = 0; i < 2; i++) {
+        const void *elements = job_elements(job, job_input(job, i));
+        if (!elements) return false;
+        plain.parts[input_parts[plain.makes][i]] = (void *)elements;
+    }
+    if (!job_allocate(job)) return false;
+    plain.parts[plain.makes] = memset(job->out->data, 0, tensor_bytes(job->out));
+    size_t in = conv->in_channels / conv->groups, out = conv->out_channels / conv->groups;
+    for (size_t plane = 0; plane < conv->batch * conv->out_channels; plane++)
+        for (size_t i = 0; i < in; i++)
+            add_products(&plain,
+                         (size_t[]){(plane / out * in + i) * pixels_in(conv->axes),
+                                    (plane % conv->out_channels * in + i) * kernel_taps(conv->axes),
+                                    plane * pixels_out(conv->axes)});
+    return true;
+}
+
+// ---- f32
+
+static float bound(const Node *node, float otherwise) {
+    return node ? *(const float *)node->value.data : otherwise;
+}
+
+// As job_epilogue(), for a result and a residual with their channels last.
+static bool image_epilogue(Job *job, Epilogue *epilogue) {
+    const Tail *tail = &job->tail;
+    *epilogue = (Epilogue){.activation = tail->activation,
+                           .low = bound(tail->low, -INFINITY),
+                           .high = bound(tail->high, INFINITY),
+                           .residual_first = tail->residual_first};
+    const Node *bias = job->node->input_count > 2 ? job->node->inputs[2] : tail->bias;
+    if (bias) {
+        epilogue->bias = job_elements(job, &bias->value);
+        if (!epilogue->bias) return false;
+    }
+    if (!tail->residual) return job_allocate_image(job);
+
+    const Tensor *residual = &tail->residual->value;
+    epilogue->residual = job_image(job, residual);
+    if (!epilogue->residual) return false;
+    bool dies = !job->keeps_inputs && tail->residual->refs == 1 && residual->buffer->refs == 1;
+    if (!dies || !tensor_is_channels_last(residual) || epilogue_adds_last(epilogue))
+        return job_allocate_image(job);
+    job_share(job, residual);
+    tensor_set_channels_last(job->out);
+    return true;
+}
+
+static bool run_weight_gradient(Job *job, const Conv *conv) {
+    const float *x = job_image(job, job_input(job, 0)), *y = job_image(job, job_input(job, 1));
+    if (!x || !y || !job_allocate(job)) return false;
+    return cpu_conv_weight_gradient(job->cpu, conv, (float *)job->out->data, x, y) ||
+           fail_memory(job->err);
+}
 
 static bool conv_run(Job *job) {
-    const Sliding *sliding = job->params;
-    const Shape *in = &job_input(job, 0)->shape;
-    Conv conv = {.batch = (size_t)in->size[0],
-                 .in_channels = (size_t)in->size[1],
-                 .out_channels = (size_t)job->out->shape.size[1],
-                 .groups = sliding->groups,
-                 .height = sliding->axes[0],
-                 .width = sliding->axes[1]};
-    conv.x = job_elements(job, job_input(job, 0));
-    conv.weight = job_elements(job, job_input(job, 1));
-    if (!conv.x || !conv.weight || !job_epilogue(job, &conv.epilogue)) return false;
-    conv.y = (float *)job->out->data;
-    return cpu_conv(job->cpu, &conv) || fail_memory(job->err);
+    Part makes = ((const ConvParams *)job->params)->makes;
+    Conv conv = conv_of(job->node);
+    DType dtype = job->out->dtype;
+    if (dtype != DTYPE_F32) return plain_run(job, (Plain){conv, makes, .real = dtype == DTYPE_F64});
+    if (makes == PART_WEIGHT) return run_weight_gradient(job, &conv);
+
+    conv.packed = job->packed;
+    const float *image = job_image(job, job_input(job, 0));
+    const float *weight = conv.packed ? NULL : job_elements(job, job_input(job, 1));
+    if (!image || (!weight && !conv.packed) || !image_epilogue(job, &conv.epilogue)) return false;
+    float *result = (float *)job->out->data;
+    bool ok = makes == PART_Y ? cpu_conv(job->cpu, &conv, result, image, weight)
+                              : cpu_conv_transposed(job->cpu, &conv, result, image, weight);
+    return ok || fail_memory(job->err);
 }
 
 static double conv_flops(const Node *node) {
-    const Shape *weight = &node->inputs[1]->shape;
-    Shape filter = shape_axes(weight, 1, weight->rank);
-    return flops_per_output(node) * (2 * (double)shape_elements(&filter) + (node->input_count > 2));
+    Conv conv = conv_of(node);
+    size_t depth = conv.in_channels / conv.groups * kernel_taps(conv.axes);
+    double outputs = (double)(conv.batch * conv.out_channels * pixels_out(conv.axes));
+    return 2 * outputs * (double)depth + (node->input_count > 2 ? flops_per_output(node) : 0);
 }
 
-static const Op op_conv = {.name = "conv",
-                           .kind = OP_PRODUCT,
-                           .bias_axis = 1,
-                           .params_size = sizeof(Sliding),
-                           .run = conv_run,
-                           .flops = conv_flops};
+static void conv_grad(Builder *b, const Backward *back);
 
-static bool pool_run(Job *job) {
-    const Sliding *sliding = job->params;
-    Pooling pooling = {.kind = sliding->kind,
-                       .planes = (size_t)(job->out->shape.size[0] * job->out->shape.size[1]),
-                       .height = sliding->axes[0],
-                       .width = sliding->axes[1],
-                       .x = job_elements(job, job_input(job, 0))};
-    if (!pooling.x || !job_allocate(job)) return false;
-    pooling.y = (float *)job->out->data;
-    return cpu_pooling(job->cpu, &pooling) || fail_memory(job->err);
-}
-
-static double pool_flops(const Node *node) {
-    const Sliding *sliding = (const Sliding *)node->params;
-    return flops_per_output(node) * (double)sliding->axes[0].kernel *
-           (double)sliding->axes[1].kernel;
-}
-
-static const Op op_pool = {
-    .name = "pool", .params_size = sizeof(Sliding), .run = pool_run, .flops = pool_flops};
-
-// [batch, channels, kernel height, kernel width, out height, out width]. The padding is filled with
-// `padding`, and whatever the last window overhangs beyond that with `overhang`.
-static Node *build_windows(Builder *b, Node *x, const Window axes[2], Node *padding,
-                           Node *overhang) {
-    if (b->failed) return NULL;
-    int64_t batch = x->shape.size[0], channels = x->shape.size[1];
-    x = build_reshape(b, x,
-                      &(Shape){4, {batch, channels, (int64_t)axes[0].in, (int64_t)axes[1].in}});
-    for (int i = 0; i < 2; i++)
-        x = build_pad(b, x, 2 + i, (int64_t)axes[i].pad_begin, (int64_t)axes[i].pad_end, padding);
-    View view = view_whole(&(Shape){2, {batch, channels}});
-    for (int i = 0; i < 2 && x; i++) {
-        const Window *w = &axes[i];
-        int64_t reach = (int64_t)((w->out - 1) * w->stride + (w->kernel - 1) * w->dilation + 1);
-        x = build_pad(b, x, 2 + i, 0, reach - x->shape.size[2 + i], overhang);
-        view_add_axis(b, &view, 2 + i, (int64_t)w->kernel, (int64_t)w->dilation);
+#define CONV_OP(op_name, op_kind)                                                                  \
+    {                                                                                              \
+        .name = (op_name), .kind = (op_kind), .bias_axis = 1, .params_size = sizeof(ConvParams),   \
+        .run = conv_run, .flops = conv_flops, .grad = conv_grad                                    \
     }
-    for (int i = 0; i < 2; i++)
-        view_add_axis(b, &view, 2 + i, (int64_t)axes[i].out, (int64_t)axes[i].stride);
-    return build_view(b, x, &view);
-}
 
-static Node *spell_out_conv(Builder *b, Node *const inputs[3], const Sliding *sliding,
-                            const Shape *shape) {
-    Node *zero = build_integer(b, 0), *weight = inputs[1];
-    Node *windows = build_windows(b, inputs[0], sliding->axes, zero, zero);
-    if (!windows) return NULL;
-    Shape filter = shape_axes(&weight->shape, 1, weight->shape.rank);
-    int64_t groups = (int64_t)sliding->groups, taps = shape_elements(&filter),
-            channels = shape->size[1];
-    int64_t places = size_at(&windows->shape, -2) * size_at(&windows->shape, -1);
-    windows = build_reshape(b, windows, &(Shape){4, {shape->size[0], groups, taps, places}});
-    weight = build_reshape(b, weight, &(Shape){3, {groups, channels / groups, taps}});
-    Node *y = build_reshape(b, build_matmul(b, weight, windows), shape);
-    if (!inputs[2]) return y;
-    return build_binary(b, &op_add, y,
-                        build_reshape(b, inputs[2], &(Shape){shape->rank - 1, {channels, 1, 1}}));
-}
+static const Op ops[PART_COUNT] = {
+    [PART_X] = CONV_OP("conv_transpose", OP_PRODUCT),
+    [PART_WEIGHT] = CONV_OP("conv_weight_gradient", OP_GENERAL),
+    [PART_Y] = CONV_OP("conv", OP_PRODUCT),
+};
 
-static Node *lowest_value(Builder *b, DType dtype) {
-    if (dtype_is_float(dtype)) return build_real(b, -INFINITY);
-    bool has_sign = dtype_is_integer(dtype) && !dtype_is_unsigned(dtype);
-    return build_integer(b, has_sign ? INT64_MIN >> (64 - 8 * dtype_size(dtype)) : 0);
-}
-
-static Node *spell_out_pool(Builder *b, Node *x, const Sliding *sliding, const Shape *shape) {
-    const Axes window = {.mask = 1U << 2 | 1U << 3};
-    if (sliding->kind == POOLING_MAX) {
-        Node *lowest = lowest_value(b, x->dtype);
-        Node *windows = build_windows(b, x, sliding->axes, lowest, lowest);
-        return build_reshape(b, build_reduce(b, &reduce_max, windows, window), shape);
+static void conv_grad(Builder *b, const Backward *back) {
+    ConvParams params = *(const ConvParams *)back->params;
+    const Part *own = input_parts[params.makes];
+    Node *parts[PART_COUNT] = {back->dy, back->dy, back->dy};
+    for (int i = 0; i < 2; i++) parts[own[i]] = back->inputs[i];
+    for (int i = 0; i < 2; i++) {
+        if (!back->wanted[i]) continue;
+        params.makes = own[i];
+        Node *inputs[] = {parts[input_parts[own[i]][0]], parts[input_parts[own[i]][1]]};
+        back->dx[i] = build_node(b, &ops[own[i]], back->dy->dtype, &back->inputs[i]->shape, inputs,
+                                 2, &params);
     }
-    Node *zero = build_integer(b, 0), *one = build_integer(b, 1);
-    Shape one_plane = x->shape;
-    one_plane.size[0] = one_plane.size[1] = 1;
-    Node *counted = build_windows(b, build_full(b, one, x->dtype, &one_plane), sliding->axes,
-                                  sliding->kind == POOLING_AVERAGE_PADDED ? one : zero, zero);
-    Node *sums =
-        build_reduce(b, &reduce_sum, build_windows(b, x, sliding->axes, zero, zero), window);
-    return build_reshape(
-        b, build_binary(b, &op_div, sums, build_reduce(b, &reduce_sum, counted, window)), shape);
-}
-
-// What a script's function does.
-typedef struct {
-    int dimensions;
-    bool averages;
-} Variant;
-
-static int dimensions_of(const Builder *b) { return ((const Variant *)b->variant)->dimensions; }
-
-typedef struct {
-    size_t of[2]; // height and width
-} Pair;
-
-// One int for all dimensions, or one for each. In one dimension the height gets `least`.
-static Pair arg_pair(Builder *b, Value value, const char *name, int least) {
-    int dimensions = dimensions_of(b);
-    int64_t given[2];
-    int count = arg_ints(b, value, given, dimensions);
-    Pair pair = {{(size_t)least, (size_t)least}};
-    if (count == 0) build_fail(b, "%s got an empty %s", b->name, name);
-    for (int i = 0; i < dimensions && count > 0; i++) {
-        int64_t size = given[i % count];
-        if (size < least || size > INT32_MAX)
-            build_fail(b, "%s needs a %s from %d to 2^31 - 1, got %" PRId64, b->name, name, least,
-                       size);
-        else
-            pair.of[2 - dimensions + i] = (size_t)size;
+    if (back->input_count > 2 && back->wanted[2]) {
+        Axes pixels = {.mask = (1U << back->dy->shape.rank) - 1 - (1U << 1)};
+        back->dx[2] = build_reduce(b, &reduce_sum, back->dy, pixels);
     }
-    return pair;
 }
 
-static Node *with_batch(Builder *b, Node *x) {
-    int dimensions = dimensions_of(b);
-    if (x->shape.rank == dimensions + 2) return x;
-    if (x->shape.rank == dimensions + 1) return build_unsqueeze(b, x, 0);
-    return build_fail(b, "%s needs an input [batch, channels, %s], or one with no batch, got %s",
-                      b->name, dimensions == 1 ? "length" : "height, width",
-                      shape_show(&x->shape).text);
+bool conv_takes_packed(const Node *node) {
+    return node->op == &ops[PART_Y] && node->dtype == DTYPE_F32 &&
+           shape_elements(&node->shape) > 0 && shape_elements(&node->inputs[1]->shape) > 0;
 }
 
-// Completes the windows from the input's shape, and gives the output's.
-static Shape slide(Builder *b, const Node *x, Window axes[2], bool ceil_mode) {
+Packed *conv_pack_weight(const Node *node, const Cpu *cpu) {
+    const Tensor *weight = &node->inputs[1]->value;
+    Conv conv = conv_of(node);
+    return tensor_is_contiguous(weight) ? conv_pack(cpu, &conv, (const float *)weight->data) : NULL;
+}
+
+bool conv_can_use(const Node *node, const Packed *packed) {
+    Conv conv = conv_of(node);
+    return conv_suits(&conv, packed);
+}
+
+// ---- Builtins
+
+// The number of channels in the result.
+static int64_t check_filters(Builder *b, Node *const inputs[3], const ConvParams *params) {
+    if (b->failed) return 0;
+    const Shape *x = &inputs[0]->shape, *w = &inputs[1]->shape;
+    const Node *bias = inputs[2];
+    int64_t groups = params->groups;
+    bool fits = w->rank == x->rank && groups > 0 && x->size[1] % groups == 0 &&
+                w->size[0] % groups == 0 && groups <= INT32_MAX;
+    for (int axis = 1; fits && axis < w->rank; axis++)
+        fits = w->size[axis] > 0 && w->size[axis] <= INT32_MAX;
+    int64_t sides[] = {fits ? w->size[0] : 0, fits ? w->size[1] * groups : 0};
+    int64_t in = sides[params->makes == PART_Y], out = sides[params->makes != PART_Y];
+    if (!fits || in != x->size[1])
+        build_fail(b, "%s cannot convolve an input %s with a weight %s, with groups = %" PRId64,
+                   b->name, shape_show(x).text, shape_show(w).text, groups);
+    else if (bias && !shape_equal(&bias->shape, &(Shape){1, {out}}))
+        build_fail(b, "%s needs one bias for each filter of %s, got %s", b->name,
+                   shape_show(w).text, shape_show(&bias->shape).text);
+    return out;
+}
+
+// The shape of the image whose convolution would be x. A stride leaves several to choose from.
+static Shape transposed_shape(Builder *b, const Node *x, const Sliding *s, Value output_padding) {
     Shape shape = x->shape;
-    if (shape.rank == 3) axes[0] = WINDOW_UNIT;
-    for (int axis = 2; axis < shape.rank; axis++) {
-        Window *window = &axes[axis + 2 - shape.rank];
-        window->in = (size_t)shape.size[axis];
-        window->out = window->in ? window_count(window, ceil_mode) : 0;
-        if (window->out == 0)
-            build_fail(b, "%s has a window of %zu, which does not fit in axis %d of %s", b->name,
-                       (window->kernel - 1) * window->dilation + 1, axis,
+    int32_t extra[WINDOW_AXES];
+    arg_per_axis(b, output_padding, "padding of the output", 0, shape.rank - 2, extra);
+    for (int i = 0; i < shape.rank - 2 && !b->failed; i++) {
+        int64_t *size = &shape.size[2 + i];
+        if (extra[i] >= s->stride[i] && extra[i] >= s->dilation[i])
+            build_fail(b, "%s needs an output_padding below the stride or the dilation, got %d",
+                       b->name, extra[i]);
+        if (*size > MAX_ELEMENTS / s->stride[i])
+            build_fail(b, "a stride of %d is too large", s->stride[i]);
+        else if (*size > 0)
+            *size = (*size - 1) * s->stride[i] + (int64_t)(s->kernel[i] - 1) * s->dilation[i] + 1 +
+                    extra[i] - s->pad_begin[i] - s->pad_end[i];
+        if (*size <= 0)
+            build_fail(b, "%s has no output left along axis %d of %s", b->name, 2 + i,
                        shape_show(&x->shape).text);
-        shape.size[axis] = (int64_t)window->out;
     }
     return shape;
 }
 
-static void set_padding(Builder *b, Window axes[2], Value value) {
-    const char *name = value.type == VALUE_STR ? value.string->bytes : NULL;
-    bool same = name && strcmp(name, "same") == 0;
-    if (name && !same && strcmp(name, "valid") != 0)
-        build_fail(b, "%s needs a padding of ints, \"same\" or \"valid\", got '%s'", b->name, name);
-    Pair padding = arg_pair(b, name ? value_int(0) : value, "padding", 0);
-    for (int i = 0; i < 2; i++) {
-        if (same && axes[i].stride != 1) build_fail(b, "the padding \"same\" needs a stride of 1");
-        size_t total = same ? (axes[i].kernel - 1) * axes[i].dilation : 2 * padding.of[i];
-        if (total > (size_t)MAX_ELEMENTS) build_fail(b, "a padding of %zu is too large", total);
-        axes[i].pad_begin = total / 2;
-        axes[i].pad_end = total - total / 2;
-    }
-}
-
-static bool check_filters(Builder *b, const Node *x, const Node *weight, const Node *bias,
-                          int64_t groups) {
-    if (b->failed) return false;
-    const Shape *w = &weight->shape;
-    bool fits = w->rank == x->shape.rank && groups > 0 && x->shape.size[1] % groups == 0 &&
-                w->size[0] % groups == 0 && w->size[1] == x->shape.size[1] / groups;
-    for (int axis = 1; fits && axis < w->rank; axis++)
-        fits = w->size[axis] > 0 && w->size[axis] <= INT32_MAX;
-    if (!fits)
-        build_fail(b, "%s cannot convolve an input %s with a weight %s, with groups = %" PRId64,
-                   b->name, shape_show(&x->shape).text, shape_show(w).text, groups);
-    else if (bias && !shape_equal(&bias->shape, &(Shape){1, {w->size[0]}}))
-        build_fail(b, "%s needs one bias for each filter of %s, got %s", b->name,
-                   shape_show(w).text, shape_show(&bias->shape).text);
-    return !b->failed;
-}
-
-static Node *conv(Builder *b, Node *input, const Value *args) {
-    Node *x = with_batch(b, input), *weight = arg_tensor(b, args[1]),
-         *bias = arg_optional(b, args[2]);
-    if (!check_filters(b, x, weight, bias, args[6].integer)) return NULL;
-    Pair stride = arg_pair(b, args[3], "stride", 1), dilation = arg_pair(b, args[5], "dilation", 1);
-    Sliding sliding = {.groups = (size_t)args[6].integer};
-    for (int i = 0; i < 2; i++) {
-        int64_t kernel = i < 2 - dimensions_of(b) ? 1 : size_at(&weight->shape, i - 2);
-        sliding.axes[i] =
-            (Window){.kernel = (size_t)kernel, .stride = stride.of[i], .dilation = dilation.of[i]};
-    }
-    set_padding(b, sliding.axes, args[4]);
-    Shape shape = slide(b, x, sliding.axes, false);
-    shape.size[1] = weight->shape.size[0];
-
-    Node *inputs[] = {x, weight, bias};
-    size_t count = bias ? 3 : 2;
+static Node *build_conv(Builder *b, Node *inputs[3], const ConvParams *params, const Shape *shape) {
+    if (b->failed || !build_check(b, shape_check(shape, b->err))) return NULL;
+    size_t count = inputs[2] ? 3 : 2;
     DType dtype = dtype_promoted(inputs, count), working = dtype_summing(dtype);
     for (size_t i = 0; i < count; i++) inputs[i] = build_cast(b, inputs[i], working);
-    Node *y = working == DTYPE_F32
-                  ? build_node(b, &op_conv, working, &shape, inputs, count, &sliding)
-                  : spell_out_conv(b, inputs, &sliding, &shape);
-    y = build_cast(b, y, dtype);
-    return x == input ? y : build_squeeze(b, y, 0);
+    bool adds_bias = inputs[2] && working != DTYPE_F32;
+    Node *y = build_node(b, &ops[params->makes], working, shape, inputs, count - adds_bias, params);
+    Shape channels = {shape->rank - 1, {shape->size[1], 1, 1, 1}};
+    if (adds_bias) y = build_add(b, y, build_reshape(b, inputs[2], &channels));
+    return build_cast(b, y, dtype);
 }
 
-static Sliding pool_windows(Builder *b, const Value *args, bool averages) {
-    Pair kernel = arg_pair(b, args[1], "kernel size", 1);
-    Pair stride = args[2].type == VALUE_NONE ? kernel : arg_pair(b, args[2], "stride", 1);
-    Pair dilation = arg_pair(b, averages ? value_int(1) : args[4], "dilation", 1);
-    Sliding sliding = {.kind = POOLING_MAX};
-    if (averages) sliding.kind = args[5].boolean ? POOLING_AVERAGE_PADDED : POOLING_AVERAGE;
-    for (int i = 0; i < 2; i++)
-        sliding.axes[i] =
-            (Window){.kernel = kernel.of[i], .stride = stride.of[i], .dilation = dilation.of[i]};
-    set_padding(b, sliding.axes, args[3]);
-    for (int i = 0; i < 2; i++)
-        if (sliding.axes[i].pad_begin > kernel.of[i] / 2)
-            build_fail(b, "%s needs a padding of at most half the kernel size, got %zu and %zu",
-                       b->name, sliding.axes[i].pad_begin, kernel.of[i]);
-    return sliding;
-}
+typedef struct {
+    int dimensions;
+    Part makes;
+} Variant;
 
-static Node *pool(Builder *b, Node *input, const Value *args) {
-    bool averages = ((const Variant *)b->variant)->averages;
-    Node *x = with_batch(b, input);
-    Sliding sliding = pool_windows(b, args, averages);
+static Node *conv(Builder *b, Node *x, const Value *args) {
+    const Variant *variant = b->variant;
+    bool transposed = variant->makes == PART_X;
+    int dimensions = variant->dimensions;
+    Node *inputs[] = {build_batched(b, x, dimensions), arg_tensor(b, args[1]),
+                      arg_optional(b, args[2])};
+    ConvParams params = {.groups = args[6].integer, .makes = variant->makes};
+    int64_t channels = check_filters(b, inputs, &params);
     if (b->failed) return NULL;
-    Shape shape = slide(b, x, sliding.axes, args[averages ? 4 : 5].boolean);
-    DType dtype = averages ? dtype_floating(x->dtype) : x->dtype;
-    Node *y = build_cast(b, x, dtype_is_float(dtype) ? dtype_working(dtype) : dtype);
-    if (!y) return NULL;
-    y = y->dtype == DTYPE_F32 ? build_node(b, &op_pool, DTYPE_F32, &shape, &y, 1, &sliding)
-                              : spell_out_pool(b, y, &sliding, &shape);
-    y = build_cast(b, y, dtype);
-    return x == input ? y : build_squeeze(b, y, 0);
+
+    Sliding *sliding = &params.sliding;
+    for (int i = 0; i < dimensions; i++) sliding->kernel[i] = (int32_t)inputs[1]->shape.size[2 + i];
+    arg_per_axis(b, args[3], "stride", 1, dimensions, sliding->stride);
+    arg_per_axis(b, args[transposed ? 7 : 5], "dilation", 1, dimensions, sliding->dilation);
+    arg_padding(b, args[4], dimensions, sliding);
+    Shape shape = transposed ? transposed_shape(b, inputs[0], sliding, args[5])
+                             : sliding_shape(b, inputs[0], sliding, false);
+    shape.size[1] = channels;
+    return build_unbatched(b, build_conv(b, inputs, &params, &shape), x);
 }
 
-#define CONV                                                                                       \
+#define FILTERS                                                                                    \
     "(x: " TENSOR ", weight: " TENSOR ", bias: " TENSOR " = none, stride: " INTS                   \
-    " = 1, padding: " INTS " | str = 0, dilation: " INTS " = 1, groups: int = 1) -> tensor"
-#define POOL                                                                                       \
-    "(x: " TENSOR ", kernel_size: " INTS ", stride: " INTS " = none, padding: " INTS " = 0, "
-#define MAX_POOL POOL "dilation: " INTS " = 1, ceil_mode: bool = false) -> tensor"
-#define AVG_POOL POOL "ceil_mode: bool = false, count_include_pad: bool = true) -> tensor"
-
-static const Variant line = {1, false}, plane = {2, false}, line_average = {1, true},
-                     plane_average = {2, true};
+    " = 1, padding: " INTS " | str = 0, "
+#define CONV FILTERS "dilation: " INTS " = 1, groups: int = 1) -> tensor"
+#define CONV_TRANSPOSE                                                                             \
+    FILTERS "output_padding: " INTS " = 0, groups: int = 1, dilation: " INTS " = 1) -> tensor"
+#define MAKES(part, dimensions) ON_TENSOR(conv, .variant = &(const Variant){dimensions, part})
 
 const Builtin conv_builtins[] = {
     {"conv1d" CONV,
      "Slides filters [out, in / groups, kernel] along [batch, in, length]. The padding may be "
-     "\"same\" or \"valid\".",
-     ON_TENSOR(conv, .variant = &line)},
-    {"conv2d" CONV, "The same over [batch, in, height, width].",
-     ON_TENSOR(conv, .variant = &plane)},
-    {"max_pool1d" MAX_POOL, "The maximum of each window. The stride is the kernel size by default.",
-     ON_TENSOR(pool, .variant = &line)},
-    {"max_pool2d" MAX_POOL, "The same over height and width.", ON_TENSOR(pool, .variant = &plane)},
-    {"avg_pool1d" AVG_POOL, "The mean of each window. The stride is the kernel size by default.",
-     ON_TENSOR(pool, .variant = &line_average)},
-    {"avg_pool2d" AVG_POOL, "The same over height and width.",
-     ON_TENSOR(pool, .variant = &plane_average)},
+     "\"same\" or \"valid\", or list what goes before each axis and then what goes after each.",
+     MAKES(PART_Y, 1)},
+    {"conv2d" CONV, "As conv1d, over [batch, in, height, width].", MAKES(PART_Y, 2)},
+    {"conv3d" CONV, "As conv1d, over [batch, in, depth, height, width].", MAKES(PART_Y, 3)},
+    {"conv_transpose1d" CONV_TRANSPOSE,
+     "Adds up filters [in, out / groups, kernel], one for each element of [batch, in, length] and "
+     "a stride apart. The padding is cut from the result, and output_padding added to its end.",
+     MAKES(PART_X, 1)},
+    {"conv_transpose2d" CONV_TRANSPOSE, "As conv_transpose1d, over [batch, in, height, width].",
+     MAKES(PART_X, 2)},
+    {"conv_transpose3d" CONV_TRANSPOSE,
+     "As conv_transpose1d, over [batch, in, depth, height, width].", MAKES(PART_X, 3)},
     {0},
 };

@@ -1,4 +1,6 @@
 // norm.c: softmax and the norms. The kernels take f32, and f64 is spelt out with other ops.
+#include <inttypes.h>
+
 #include "interp/ops/args.h"
 #include "kernels/rows.h"
 
@@ -17,8 +19,7 @@ static bool start_rows(Job *job, const float *in[3]) {
         in[i] = job_elements(job, job_input(job, i));
         if (!in[i]) return false;
     }
-    const Node *first = job->node->inputs[0];
-    return (tensor_is_contiguous(&first->value) && job_reuse(job, first, 1)) || job_allocate(job);
+    return job_reuse(job, job->node->inputs[0], 1) || job_allocate(job);
 }
 
 static bool rows_run(Job *job) {
@@ -62,10 +63,18 @@ static bool rows_backward_run(Job *job) {
     return true;
 }
 
-static const Op op_rows_backward = {.name = "rows_backward",
-                                    .params_size = sizeof(RowParams),
-                                    .run = rows_backward_run,
-                                    .flops = rows_flops};
+#define ROW_OP(op_name, op_run, op_grad)                                                           \
+    {                                                                                              \
+        .name = (op_name), .params_size = sizeof(RowParams), .run = (op_run), .flops = rows_flops, \
+        .grad = (op_grad)                                                                          \
+    }
+
+static const Op backward_ops[] = {
+    [ROWS_SOFTMAX] = ROW_OP("softmax_backward", rows_backward_run, NULL),
+    [ROWS_LOG_SOFTMAX] = ROW_OP("log_softmax_backward", rows_backward_run, NULL),
+    [ROWS_LAYER_NORM] = ROW_OP("layer_norm_backward", rows_backward_run, NULL),
+    [ROWS_RMS_NORM] = ROW_OP("rms_norm_backward", rows_backward_run, NULL),
+};
 
 static void rows_grad(Builder *b, const Backward *back) {
     const RowParams *params = back->params;
@@ -73,7 +82,7 @@ static void rows_grad(Builder *b, const Backward *back) {
     Node *x = back->inputs[0], *gain = back->input_count > 1 ? back->inputs[1] : NULL;
     if (back->wanted[0])
         back->dx[0] =
-            build_node(b, &op_rows_backward, DTYPE_F32, &x->shape,
+            build_node(b, &backward_ops[params->function], DTYPE_F32, &x->shape,
                        (Node *[]){back->dy, is_norm ? x : back->y, gain}, gain ? 3 : 2, params);
     if (gain && back->wanted[1])
         back->dx[1] =
@@ -81,11 +90,12 @@ static void rows_grad(Builder *b, const Backward *back) {
     if (back->input_count > 2 && back->wanted[2]) back->dx[2] = back->dy;
 }
 
-static const Op op_rows = {.name = "rows",
-                           .params_size = sizeof(RowParams),
-                           .run = rows_run,
-                           .flops = rows_flops,
-                           .grad = rows_grad};
+static const Op row_ops[] = {
+    [ROWS_SOFTMAX] = ROW_OP("softmax", rows_run, rows_grad),
+    [ROWS_LOG_SOFTMAX] = ROW_OP("log_softmax", rows_run, rows_grad),
+    [ROWS_LAYER_NORM] = ROW_OP("layer_norm", rows_run, rows_grad),
+    [ROWS_RMS_NORM] = ROW_OP("rms_norm", rows_run, rows_grad),
+};
 
 static Node *spell_out_softmax(Builder *b, Node *x, int axis, bool logarithm) {
     if (shape_elements(&x->shape) == 0) return x;
@@ -104,7 +114,7 @@ Node *build_softmax(Builder *b, Node *x, int axis, bool logarithm) {
     RowParams params = {logarithm ? ROWS_LOG_SOFTMAX : ROWS_SOFTMAX,
                         .n = (size_t)x->shape.size[axis]};
     Node *y = build_transpose(b, build_cast(b, x, DTYPE_F32), axis, last);
-    if (y) y = build_node(b, &op_rows, DTYPE_F32, &y->shape, &y, 1, &params);
+    if (y) y = build_node(b, &row_ops[params.function], DTYPE_F32, &y->shape, &y, 1, &params);
     return build_cast(b, build_transpose(b, y, axis, last), dtype_floating(x->dtype));
 }
 
@@ -148,8 +158,9 @@ static Node *build_norm(Builder *b, RowFunction function, Node *x, Node *gain, N
         return spell_out_norm(b, function, inputs, (Axes){(1U << rank) - (1U << first), true},
                               epsilon);
     RowParams params = {function, (float)epsilon, (size_t)shape_elements(&row)};
-    return build_cast(b, build_node(b, &op_rows, DTYPE_F32, &x->shape, inputs, count, &params),
-                      dtype);
+    return build_cast(
+        b, build_node(b, &row_ops[params.function], DTYPE_F32, &x->shape, inputs, count, &params),
+        dtype);
 }
 
 static Node *layer_norm(Builder *b, Node *x, const Value *args) {
@@ -159,6 +170,90 @@ static Node *layer_norm(Builder *b, Node *x, const Value *args) {
 
 static Node *rms_norm(Builder *b, Node *x, const Value *args) {
     return build_norm(b, ROWS_RMS_NORM, x, arg_optional(b, args[1]), NULL, args[2].real);
+}
+
+// ---- Norms of [batch, channels, ...], made of other ops
+
+static bool has_channels(Builder *b, const Node *x) {
+    if (!b->failed && x->shape.rank < 2)
+        build_fail(b, "%s needs an input [batch, channels, ...], got %s", b->name,
+                   shape_show(&x->shape).text);
+    return !b->failed;
+}
+
+// An optional argument with one number for each channel of x, shaped to broadcast over it.
+static Node *arg_per_channel(Builder *b, const Node *x, Value value, const char *name) {
+    Node *given = arg_optional(b, value);
+    if (!given) return NULL;
+    Shape shape = {x->shape.rank - 1, {x->shape.size[1], 1, 1, 1, 1, 1, 1}};
+    if (!shape_equal(&given->shape, &(Shape){1, {x->shape.size[1]}}))
+        return build_fail(b, "%s needs a %s for each channel of %s, got %s", b->name, name,
+                          shape_show(&x->shape).text, shape_show(&given->shape).text);
+    return build_reshape(b, build_cast(b, given, dtype_working(x->dtype)), &shape);
+}
+
+typedef struct {
+    Node *mean, *centered, *variance;
+} Moments;
+
+static Moments moments_of(Builder *b, Node *x) {
+    Axes others = {.mask = (1U << x->shape.rank) - 1 - (1U << 1), .keep = true};
+    x = build_cast(b, x, dtype_working(x->dtype));
+    Moments moments = {.mean = build_reduce(b, &reduce_mean, x, others)};
+    moments.centered = build_sub(b, x, moments.mean);
+    moments.variance =
+        build_reduce(b, &reduce_mean, build_unary(b, &op_square, moments.centered), others);
+    return moments;
+}
+
+static bool channel_moments(Call *call) {
+    Builder builder = call_begin(call), *b = &builder;
+    Node *x = build_constant(b, arg_tensor(b, call->args[0]));
+    if (!has_channels(b, x)) return call_end(b);
+    Moments moments = moments_of(b, x);
+    Shape channels = {1, {x->shape.size[1]}};
+    call_yield(call, b, build_reshape(b, moments.mean, &channels));
+    call_yield(call, b, build_reshape(b, moments.variance, &channels));
+    return call_end(b);
+}
+
+// With given moments it comes to x * scale + shift, which a convolution takes into its tail.
+static Node *batch_norm(Builder *b, Node *x, const Value *args) {
+    if (!has_channels(b, x)) return NULL;
+    Node *mean = arg_per_channel(b, x, args[1], "mean");
+    Node *variance = arg_per_channel(b, x, args[2], "variance");
+    Node *gain = arg_per_channel(b, x, args[3], "weight");
+    Node *shift = arg_per_channel(b, x, args[4], "bias");
+    if (!mean != !variance)
+        return build_fail(b, "batch_norm needs both a mean and a variance, or neither");
+    Node *y = build_cast(b, x, dtype_working(x->dtype));
+    if (!mean) {
+        Moments moments = moments_of(b, x);
+        y = moments.centered;
+        variance = moments.variance;
+    }
+    Node *scale = build_unary(b, &op_rsqrt, build_add(b, variance, build_real(b, args[5].real)));
+    if (gain) scale = build_mul(b, scale, gain);
+    if (mean) shift = build_sub(b, shift ? shift : build_real(b, 0), build_mul(b, mean, scale));
+    y = build_mul(b, y, scale);
+    return build_cast(b, shift ? build_add(b, y, shift) : y, dtype_floating(x->dtype));
+}
+
+static Node *group_norm(Builder *b, Node *x, const Value *args) {
+    if (!has_channels(b, x)) return NULL;
+    int64_t groups = args[1].integer;
+    if (groups < 1 || x->shape.size[1] % groups != 0)
+        return build_fail(b, "group_norm cannot cut the channels of %s into %" PRId64 " groups",
+                          shape_show(&x->shape).text, groups);
+    Node *gain = arg_per_channel(b, x, args[2], "weight");
+    Node *bias = arg_per_channel(b, x, args[3], "bias");
+    Shape example = shape_axes(&x->shape, 1, x->shape.rank);
+    Node *y =
+        build_reshape(b, build_cast(b, x, dtype_working(x->dtype)),
+                      &(Shape){3, {x->shape.size[0], groups, shape_elements(&example) / groups}});
+    y = build_reshape(b, build_norm(b, ROWS_LAYER_NORM, y, NULL, NULL, args[4].real), &x->shape);
+    if (gain) y = build_mul(b, y, gain);
+    return build_cast(b, bias ? build_add(b, y, bias) : y, dtype_floating(x->dtype));
 }
 
 const Builtin norm_builtins[] = {
@@ -175,5 +270,20 @@ const Builtin norm_builtins[] = {
      "Divides by the root mean square over the weight's axes, or the last, then applies the "
      "weight.",
      ON_TENSOR(rms_norm)},
+    {"batch_norm(x: " TENSOR ", mean: " TENSOR " = none, variance: " TENSOR
+     " = none, weight: " TENSOR " = none, bias: " TENSOR
+     " = none, epsilon: float = 1e-5) -> tensor",
+     "Scales each channel of [batch, channels, ...] to mean 0 and variance 1, by the moments given "
+     "or else by its own, then applies the weight and the bias.",
+     ON_TENSOR(batch_norm)},
+    {"channel_moments(x: " TENSOR ") -> list",
+     "[mean, variance] of each channel of [batch, channels, ...], as batch_norm finds them. No "
+     "gradient flows through them.",
+     channel_moments, NULL},
+    {"group_norm(x: " TENSOR ", groups: int, weight: " TENSOR " = none, bias: " TENSOR
+     " = none, epsilon: float = 1e-5) -> tensor",
+     "Scales each group of channels of each example in [batch, channels, ...] to mean 0 and "
+     "variance 1, then applies each channel's weight and bias.",
+     ON_TENSOR(group_norm)},
     {0},
 };

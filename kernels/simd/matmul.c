@@ -198,6 +198,7 @@ const MatmulLeaves EXPORTED(matmul) = {
     .panel_width = PANEL_WIDTH,
     .cache_floats = CACHE_FLOATS,
     .multiply = multiply,
+    .multiply_indexed = EXPORTED(multiply_indexed),
     .dot = dot,
     .combine = combine,
     .gather = gather,

@@ -11,5 +11,6 @@ const Kernels EXPORTED(kernels) = {
     .attention = &EXPORTED(attention),
     .rows = &EXPORTED(rows),
     .window = &EXPORTED(window),
+    .winograd = &EXPORTED(winograd),
     .fft = &EXPORTED(fft),
 };

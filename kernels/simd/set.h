@@ -10,6 +10,11 @@ extern const MatmulLeaves EXPORTED(matmul);
 extern const AttentionLeaves EXPORTED(attention);
 extern const RowLeaves EXPORTED(rows);
 extern const WindowLeaves EXPORTED(window);
+extern const WinogradLeaves EXPORTED(winograd);
 extern const FftLeaves EXPORTED(fft);
+
+void EXPORTED(multiply_indexed)(const Indexed *product); // in indexed.c, for the table of matmul.c
+
+_Static_assert((int)PANEL_WIDTH <= (int)MAX_PANEL_WIDTH, "drivers keep panels on the stack");
 
 #endif

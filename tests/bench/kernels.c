@@ -197,12 +197,15 @@ static double run_conv(Bench *bench, const Row *row) {
         sides[i].out = window_count(&sides[i], false);
         if (sides[i].in == 1) sides[i] = WINDOW_UNIT;
     }
-    Conv conv = {1,        in ? in : out,
-                 out,      in ? 1 : out,
-                 sides[0], sides[1],
-                 bench->x, bench->stream,
-                 bench->y, {.bias = bench->x, .activation = row->activation}};
-    if (!cpu_conv(&bench->cpu, &conv)) return NAN;
+    Conv conv = {.batch = 1,
+                 .in_channels = in ? in : out,
+                 .out_channels = out,
+                 .groups = in ? 1 : out,
+                 .axes = {WINDOW_UNIT, sides[0], sides[1]},
+                 .epilogue = {.bias = bench->x, .activation = row->activation}};
+    if (!bench->packed[0]) bench->packed[0] = conv_pack(&bench->cpu, &conv, bench->stream);
+    conv.packed = bench->packed[0];
+    if (!cpu_conv(&bench->cpu, &conv, bench->y, bench->x, bench->stream)) return NAN;
     size_t taps = sides[0].kernel * sides[1].kernel;
     return (double)(2 * (in ? in : 1) * taps * out * sides[0].out * sides[1].out);
 }

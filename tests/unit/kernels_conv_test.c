@@ -1,180 +1,149 @@
-// kernels_conv_test.c: convolution and pooling against their definitions in double precision.
-#include "kernels/conv.h"
-#include "tests/unit/kernels_support.h"
+// kernels_conv_test.c: convolution and its gradients against their definitions in double precision.
+#include "kernels/conv_method.h"
+#include "tests/unit/kernels_windows.h"
 
-// In, out (to be worked out), kernel, stride, dilation, and the padding at either end.
-static const Window windows[][2] = {
-    {{1, 0, 1, 1, 1, 0, 0}, {301, 0, 3, 1, 1, 1, 1}},
-    {{1, 0, 1, 1, 1, 0, 0}, {300, 0, 3, 2, 1, 1, 1}},
-    {{1, 0, 1, 1, 1, 0, 0}, {131, 0, 5, 3, 2, 4, 0}},
-    {{9, 0, 1, 1, 1, 0, 0}, {11, 0, 1, 1, 1, 0, 0}},
-    {{9, 0, 1, 2, 1, 0, 0}, {35, 0, 1, 2, 1, 0, 0}},
-    {{7, 0, 3, 1, 1, 1, 1}, {7, 0, 3, 1, 1, 1, 1}},
-    {{4, 0, 3, 1, 1, 1, 1}, {21, 0, 3, 1, 1, 1, 1}},
-    {{5, 0, 3, 2, 1, 1, 1}, {37, 0, 3, 2, 1, 1, 1}},
-    {{19, 0, 7, 2, 1, 3, 3}, {38, 0, 7, 2, 1, 3, 2}},
-    {{12, 0, 2, 3, 3, 0, 2}, {21, 0, 3, 1, 2, 1, 3}},
-    {{5, 0, 5, 1, 1, 0, 0}, {6, 0, 6, 1, 1, 0, 0}},
-    {{2, 0, 1, 1, 1, 2, 3}, {3, 0, 2, 1, 1, 4, 5}},   // some windows see only padding
-    {{70, 0, 2, 1, 1, 1, 0}, {65, 0, 1, 1, 1, 0, 0}}, // more than one band
-    {{0, 0, 1, 1, 1, 1, 1}, {4, 0, 2, 1, 1, 0, 0}},   // no input
-    {{2, 0, 3, 1, 1, 0, 0}, {4, 0, 2, 1, 1, 0, 0}},   // no output
-};
+typedef enum { X, WEIGHT, Y, PARTS } Part;
 
-static Window counted(Window window, bool ceil_mode) {
-    window.out = window_count(&window, ceil_mode);
-    return window;
-}
+typedef struct {
+    Conv conv;
+    Part makes;
+    bool packs, in_place; // the residual starts out in the result
+    float *parts[PARTS];
+} Case;
 
-static ptrdiff_t position(const Window *window, size_t out, size_t tap) {
-    return (ptrdiff_t)(out * window->stride + tap * window->dilation - window->pad_begin);
-}
-
-// The input under one tap of the window of one output pixel, or NULL outside the plane.
-static const float *under(const Window *height, const Window *width, const float *plane,
-                          size_t pixel, size_t tap) {
-    ptrdiff_t i = position(height, pixel / width->out, tap / width->kernel);
-    ptrdiff_t j = position(width, pixel % width->out, tap % width->kernel);
-    if (i < 0 || j < 0 || i >= (ptrdiff_t)height->in || j >= (ptrdiff_t)width->in) return NULL;
-    return plane + i * (ptrdiff_t)width->in + j;
-}
-
-static double exact_conv(const Conv *c, size_t index) {
-    size_t pixels = c->height.out * c->width.out, taps = c->height.kernel * c->width.kernel;
-    size_t out = index / pixels % c->out_channels, depth = c->in_channels / c->groups;
-    size_t group = out / (c->out_channels / c->groups);
-    size_t first = index / pixels / c->out_channels * c->in_channels + group * depth;
-    double sum = 0;
-    for (size_t i = 0; i < depth * taps; i++) {
-        const float *plane = c->x + (first + i / taps) * c->height.in * c->width.in;
-        const float *x = under(&c->height, &c->width, plane, index % pixels, i % taps);
-        if (x) sum += (double)*x * c->weight[out * depth * taps + i];
+// Each part as the other two make it.
+static void exact_parts(const Case *c, double *const *want) {
+    const Conv *conv = &c->conv;
+    size_t in = conv->in_channels / conv->groups, out = conv->out_channels / conv->groups;
+    size_t taps = kernel_taps(conv->axes);
+    for (size_t step = 0; step < conv->batch * pixels_out(conv->axes) * taps; step++) {
+        ptrdiff_t under = pixel_under(conv->axes, step / taps, step % taps);
+        for (size_t filter = 0; under >= 0 && filter < conv->out_channels; filter++) {
+            size_t y = step / taps * conv->out_channels + filter;
+            size_t x = (size_t)under * conv->in_channels + filter / out * in;
+            for (size_t i = 0, w = filter * in * taps + step % taps; i < in; i++, x++, w += taps) {
+                want[Y][y] += (double)c->parts[X][x] * c->parts[WEIGHT][w];
+                want[X][x] += (double)c->parts[Y][y] * c->parts[WEIGHT][w];
+                want[WEIGHT][w] += (double)c->parts[X][x] * c->parts[Y][y];
+            }
+        }
     }
-    return exact_epilogue(&c->epilogue, sum, out, index);
 }
 
-static void run_conv(const Cpu *cpu, const void *operation, float *y) {
-    Conv conv = *(const Conv *)operation;
-    conv.y = y;
-    ck_assert(cpu_conv(cpu, &conv));
+static void run_case(const Cpu *cpu, const void *operation, float *result) {
+    const Case *c = operation;
+    const float *x = c->parts[X], *weight = c->parts[WEIGHT], *y = c->parts[Y];
+    Conv conv = c->conv;
+    if (c->in_place) conv.epilogue.residual = result;
+    if (c->makes == X) ck_assert(cpu_conv_transposed(cpu, &conv, result, y, weight));
+    if (c->makes == WEIGHT) ck_assert(cpu_conv_weight_gradient(cpu, &conv, result, x, y));
+    if (c->makes != Y) return;
+    Packed *packed = c->packs ? conv_pack(cpu, &conv, weight) : NULL;
+    ck_assert(!c->packs || conv_suits(&conv, packed));
+    conv.packed = packed;
+    ck_assert(cpu_conv(cpu, &conv, result, x, packed ? NULL : weight));
+    packed_free(packed);
 }
 
-static const Conv channels[] = {
+// `turn` picks the epilogue. `rounding` is the error allowed for each term of a sum.
+static void check_conv(Conv conv, int turn, double rounding) {
+    static const Activation activations[] = {ACTIVATION_RELU, ACTIVATION_NONE, ACTIVATION_TANH,
+                                             ACTIVATION_CLAMP, ACTIVATION_RELU};
+    size_t pixels = conv.batch * pixels_out(conv.axes), taps = kernel_taps(conv.axes);
+    size_t channels[] = {conv.in_channels, 1, conv.out_channels};
+    size_t terms[] = {channels[Y] / conv.groups * taps, pixels, channels[X] / conv.groups * taps};
+    size_t counts[] = {conv.batch * pixels_in(conv.axes) * channels[X], channels[Y] * terms[Y],
+                       pixels * channels[Y]};
+    Case c = {.conv = conv, .packs = turn % 2};
+    double *want[PARTS];
+    for (Part part = 0; part < PARTS; part++) {
+        c.parts[part] = random_floats(counts[part], part);
+        want[part] = allocate(counts[part], sizeof(double));
+    }
+    if (counts[X] && conv.batch == 2) {
+        c.parts[X][0] = NAN;
+        c.parts[X][counts[X] - 1] = INFINITY;
+    }
+    exact_parts(&c, want);
+    for (c.makes = 0; c.makes < PARTS; c.makes++) {
+        size_t count = counts[c.makes];
+        float *bias = random_floats(channels[c.makes], 3), *residual = random_floats(count, 4);
+        Epilogue *epilogue = &c.conv.epilogue;
+        *epilogue = (Epilogue){bias, activations[turn % 5], -0.5F, 2, residual, turn % 2};
+        if (c.makes == WEIGHT || turn % 3 == 2) *epilogue = (Epilogue){0};
+        c.in_place = epilogue->residual && !epilogue_adds_last(epilogue) && turn % 3 == 0;
+        for (size_t i = 0; i < count; i++)
+            want[c.makes][i] = exact_epilogue(epilogue, want[c.makes][i], i % channels[c.makes], i);
+        check_trial((Trial){run_case, &c, count, c.in_place ? residual : NULL, want[c.makes],
+                            1e-6 + rounding * (double)terms[c.makes]});
+        free(bias);
+        free(residual);
+    }
+    for (Part part = 0; part < PARTS; part++) {
+        free(c.parts[part]);
+        free(want[part]);
+    }
+}
+
+static const Conv forms[] = {
     {.batch = 1, .in_channels = 1, .out_channels = 7, .groups = 1},
-    {.batch = 1, .in_channels = 13, .out_channels = 4, .groups = 1}, // two slices of 7 by 7 taps
+    {.batch = 1, .in_channels = 17, .out_channels = 19, .groups = 1}, // two slices of 7 by 7 taps
     {.batch = 2, .in_channels = 4, .out_channels = 6, .groups = 2},
-    {.batch = 2, .in_channels = 5, .out_channels = 5, .groups = 5},
+    {.batch = 2, .in_channels = 69, .out_channels = 69, .groups = 69},
     {.batch = 1, .in_channels = 2, .out_channels = 6, .groups = 2},
     {.batch = 1, .in_channels = 0, .out_channels = 2, .groups = 1},
     {.batch = 0, .in_channels = 2, .out_channels = 2, .groups = 1},
 };
 
-START_TEST(convolves) {
-    for (int form = 0; form < LENGTH(channels); form++) {
-        Conv c = channels[form];
-        c.height = counted(windows[_i][0], false);
-        c.width = counted(windows[_i][1], false);
-        size_t inputs = c.batch * c.in_channels * c.height.in * c.width.in;
-        size_t count = c.batch * c.out_channels * c.height.out * c.width.out;
-        size_t k = c.in_channels / c.groups * c.height.kernel * c.width.kernel;
-        float *x = random_floats(inputs, 1), *weight = random_floats(c.out_channels * k, 2);
-        float *bias = random_floats(c.out_channels, 3), *residual = random_floats(count, 4);
-        double *want = allocate(count, sizeof *want);
-        if (inputs && c.batch > 1) {
-            x[0] = NAN;
-            x[inputs - 1] = INFINITY;
-        }
-        c.x = x;
-        c.weight = weight;
-        c.epilogue = (Epilogue){bias, ACTIVATION_RELU, 0, 0, residual, _i % 2};
-        if (form == _i) c.epilogue = (Epilogue){0};
-        for (size_t i = 0; i < count; i++) want[i] = exact_conv(&c, i);
-        check_trial((Trial){run_conv, &c, count, NULL, want, 1e-6 + 5e-8 * (double)k});
-        free(x);
-        free(weight);
-        free(bias);
-        free(residual);
-        free(want);
+START_TEST(convolves_any_window) {
+    for (int form = 0; form < LENGTH(forms); form++) {
+        Conv conv = forms[form];
+        set_axes(conv.axes, windows[_i], false);
+        check_conv(conv, _i + form, 5e-8);
     }
 }
 END_TEST
 
-static bool overhangs(const Window *window, size_t out, size_t tap) {
-    return position(window, out, tap) >= (ptrdiff_t)(window->in + window->pad_end);
+// Sizes that take several blocks, slices or chunks. A row holds the batch, the channels in and out,
+// the groups, the height and width, and the kernel and padding of both.
+static const size_t direct_sizes[][8] = {
+    {3, 3, 33, 1, 27, 29, 3, 1},
+    {3, 5, 5, 5, 40, 37, 3, 1},
+    {1, 90, 270, 1, 3, 3, 3, 1},
+};
+static const size_t winograd_sizes[][8] = {
+    {1, 24, 25, 1, 13, 14, 3, 1},
+    {3, 27, 24, 1, 29, 30, 3, 0},
+    {3, 99, 67, 1, 5, 6, 3, 2},
+};
+
+static Conv sized(const size_t *size) {
+    Conv conv = {size[0], size[1], size[2], size[3], .axes = {WINDOW_UNIT}};
+    set_axes(conv.axes,
+             (Window[WINDOW_AXES]){{size[5], 0, size[6], 1, 1, size[7], size[7]},
+                                   {size[4], 0, size[6], 1, 1, size[7], size[7]}},
+             false);
+    return conv;
 }
 
-static double exact_pooling(const Pooling *p, size_t index) {
-    size_t pixels = p->height.out * p->width.out, pixel = index % pixels;
-    const float *plane = p->x + index / pixels * p->height.in * p->width.in;
-    double sum = 0, max = -INFINITY, inside = 0, padded = 0;
-    for (size_t tap = 0; tap < p->height.kernel * p->width.kernel; tap++) {
-        padded += !overhangs(&p->height, pixel / p->width.out, tap / p->width.kernel) &&
-                  !overhangs(&p->width, pixel % p->width.out, tap % p->width.kernel);
-        const float *x = under(&p->height, &p->width, plane, pixel, tap);
-        if (!x) continue;
-        inside++;
-        sum += *x;
-        if (*x > max || isnan(*x)) max = *x;
-    }
-    return p->kind == POOLING_MAX ? max : sum / (p->kind == POOLING_AVERAGE ? inside : padded);
-}
-
-static void run_pooling(const Cpu *cpu, const void *operation, float *y) {
-    Pooling pooling = *(const Pooling *)operation;
-    pooling.y = y;
-    ck_assert(cpu_pooling(cpu, &pooling));
-}
-
-START_TEST(pools) {
-    for (int form = 0; form < 6; form++) {
-        Pooling p = {.kind = form / 2,
-                     .planes = 5,
-                     .height = counted(windows[_i][0], form % 2),
-                     .width = counted(windows[_i][1], form % 2)};
-        size_t inputs = p.planes * p.height.in * p.width.in;
-        size_t count = p.planes * p.height.out * p.width.out;
-        float *x = random_floats(inputs, 1);
-        double *want = allocate(count, sizeof *want);
-        if (inputs) {
-            x[inputs / 2] = NAN;
-            x[0] = -INFINITY;
-        }
-        p.x = x;
-        for (size_t i = 0; i < count; i++) want[i] = exact_pooling(&p, i);
-        check_trial((Trial){run_pooling, &p, count, NULL, want, 3e-7});
-        free(x);
-        free(want);
-    }
+START_TEST(convolves_in_blocks) {
+    Conv conv = sized(direct_sizes[_i]);
+    ck_assert(!winograd_pays(&conv));
+    check_conv(conv, 3 + _i * 3, 5e-8);
 }
 END_TEST
 
-// PyTorch's averages of 1 to 16 as a square: kernel 3, stride 2, padding 1, ceil_mode.
-START_TEST(never_counts_overhang) {
-    static const double want[] = {14. / 9, 10. / 3, 2, 19. / 3, 11, 6, 4.5, 7.5, 4};
-    float x[16];
-    for (int i = 0; i < 16; i++) x[i] = (float)i + 1;
-    Window side = counted((Window){4, 0, 3, 2, 1, 1, 1}, true);
-    ck_assert_uint_eq(side.out, 3);
-    Pooling p = {POOLING_AVERAGE_PADDED, 1, side, side, x, NULL};
-    check_trial((Trial){run_pooling, &p, 9, NULL, want, 1e-7});
-}
-END_TEST
-
-START_TEST(counts_windows) {
-    ck_assert_uint_eq(window_count(&(Window){5, 0, 2, 2, 1, 0, 0}, false), 2);
-    ck_assert_uint_eq(window_count(&(Window){5, 0, 2, 2, 1, 0, 0}, true), 3);
-    ck_assert_uint_eq(window_count(&(Window){5, 0, 2, 2, 1, 1, 1}, true), 3); // a 4th starts past
-    ck_assert_uint_eq(window_count(&(Window){9, 0, 4, 4, 1, 2, 2}, true), 3);
-    ck_assert_uint_eq(window_count(&(Window){9, 0, 3, 1, 4, 0, 0}, false), 1);
-    ck_assert_uint_eq(window_count(&(Window){9, 0, 3, 1, SIZE_MAX / 2 + 1, 0, 0}, false), 0);
+START_TEST(convolves_by_winograd) {
+    Conv conv = sized(winograd_sizes[_i]);
+    ck_assert(winograd_pays(&conv));
+    check_conv(conv, (int[]){7, 3, 5}[_i], 2e-7);
 }
 END_TEST
 
 int main(void) {
     TCase *tests = tcase_create("conv");
-    tcase_add_loop_test(tests, convolves, 0, LENGTH(windows));
-    tcase_add_loop_test(tests, pools, 0, LENGTH(windows));
-    tcase_add_test(tests, never_counts_overhang);
-    tcase_add_test(tests, counts_windows);
+    tcase_add_loop_test(tests, convolves_any_window, 0, LENGTH(windows));
+    tcase_add_loop_test(tests, convolves_in_blocks, 0, LENGTH(direct_sizes));
+    tcase_add_loop_test(tests, convolves_by_winograd, 0, LENGTH(winograd_sizes));
     return run_tests("kernels", tests);
 }

@@ -1,0 +1,322 @@
+// conv_direct.c: any convolution, as a matrix product whose left operand is never built.
+//
+// That operand has a row for each output pixel and a column for each tap and input channel. Once
+// x has its padding, an element lies at the offset of its row plus the offset of its column, so two
+// small tables let the product read it in place. The right operand is the packed weight. As in
+// product.c, a block of its panels stays in the L2 cache while strips of pixels pass over it.
+//
+// The gradient of the weight is the same product with the two tables exchanged, and panels of dy.
+#include <string.h>
+
+#include "kernels/conv_method.h"
+
+enum {
+    BLOCK_ROWS = 192,
+    SLICE_DEPTH = 768,  // a strip of x then takes at most 18 KB
+    SLICE_PIXELS = 256, // the depth for the gradient of the weight
+    BLOCK_COLUMNS = 256,
+    BLOCKS_PER_THREAD = 8,
+    PAD_PIXELS = 256, // copied at a time
+};
+
+typedef struct {
+    const Pass *pass;
+    const MatmulLeaves *leaves;
+    size_t in, out; // channels in a group
+    size_t depth;   // in * taps
+    const float *x; // with its padding
+    ImageStrides x_strides;
+    const ptrdiff_t *taps; // [depth]: the offset of each column
+
+    size_t rows, columns, slice; // of a whole block
+    size_t row_blocks, column_blocks;
+    const float *packed;
+    size_t chunks;
+    float *target; // of the loop that is running, if that is not y
+} Plan;
+
+static Plan start_plan(const Pass *pass) {
+    const Conv *conv = &pass->conv;
+    size_t in = conv->in_channels / conv->groups;
+    return (Plan){.pass = pass,
+                  .leaves = pass->cpu->kernels->matmul,
+                  .in = in,
+                  .out = conv->out_channels / conv->groups,
+                  .depth = in * kernel_taps(conv->axes),
+                  .x = pass->x,
+                  .x_strides = pass->x_strides};
+}
+
+// ---- The weight, as [groups, panels, taps, in, panel width] ----
+
+static size_t packed_floats(const Pass *pass) {
+    Plan plan = start_plan(pass);
+    return pass->conv.groups * round_up(plan.out, plan.leaves->panel_width) * plan.depth;
+}
+
+static void pack_panels(void *context, size_t begin, size_t end, int thread) {
+    const Plan *plan = context;
+    const Filters *filters = &plan->pass->filters;
+    const Window *axes = plan->pass->conv.axes;
+    size_t width = plan->leaves->panel_width, panels = divide_up(plan->out, width);
+    Matrix all = {filters->data, filters->in, filters->out, filters->group};
+    (void)thread;
+    for (size_t i = begin; i < end; i++) {
+        size_t column = i % panels * width;
+        for (size_t tap = 0; tap < kernel_taps(axes); tap++) {
+            Matrix from = matrix_from(all, i / panels, 0, column);
+            from.data += tap_offset(axes, filters->axis, tap);
+            panel_fill(plan->leaves, plan->in, smaller(width, plan->out - column),
+                       plan->target + (i * plan->depth + tap * plan->in) * width, from);
+        }
+    }
+}
+
+static void pack(const Pass *pass, float *packed) {
+    Plan plan = start_plan(pass);
+    size_t width = plan.leaves->panel_width;
+    plan.target = packed;
+    if (plan.depth > 0)
+        pool_for(pass->cpu->pool, pass->conv.groups * divide_up(plan.out, width),
+                 2 * plan.depth * width, pack_panels, &plan);
+}
+
+// ---- The left operand ----
+
+static size_t padded_length(const Window *window) { return window_reach(window, window->out); }
+
+// 0 if every window lies within x as it is.
+static size_t padded_floats(const Plan *plan) {
+    const Conv *conv = &plan->pass->conv;
+    size_t floats = capped_product(conv->batch, conv->in_channels);
+    bool pads = false;
+    for (const Window *w = conv->axes; plan->depth > 0 && w != conv->axes + WINDOW_AXES; w++) {
+        pads |= w->pad_begin > 0 || padded_length(w) > w->in;
+        floats = capped_product(floats, padded_length(w));
+    }
+    return pads ? floats : 0;
+}
+
+static size_t table_floats(const Plan *plan) {
+    return round_up(plan->depth * sizeof(ptrdiff_t) / sizeof(float), LINE_FLOATS);
+}
+
+static size_t room_floats(const Pass *pass) {
+    Plan plan = start_plan(pass);
+    return capped_sum(table_floats(&plan), padded_floats(&plan));
+}
+
+// Where in x a row of the padded copy comes from, or NULL if it is all padding.
+static const float *source_row(const Pass *pass, size_t row) {
+    ptrdiff_t offset = 0;
+    for (int i = HEIGHT; i >= DEPTH; i--) {
+        const Window *window = &pass->conv.axes[i];
+        size_t at = row % padded_length(window) - window->pad_begin; // wraps around if before
+        if (at >= window->in) return NULL;
+        offset += strided(at, pass->x_strides.axis[i]);
+        row /= padded_length(window);
+    }
+    return pass->x + offset + strided(row, pass->x_strides.image);
+}
+
+static void pad_rows(void *context, size_t begin, size_t end, int thread) {
+    const Plan *plan = context;
+    const Window *width = &plan->pass->conv.axes[WIDTH];
+    size_t channels = plan->pass->conv.in_channels, pixel_bytes = channels * sizeof(float);
+    size_t length = padded_length(width), pieces = divide_up(length, PAD_PIXELS);
+    (void)thread;
+    for (size_t i = begin; i < end; i++) {
+        const float *from = source_row(plan->pass, i / pieces);
+        float *to = plan->target + i / pieces * length * channels;
+        size_t first = i % pieces * PAD_PIXELS, last = smaller(first + PAD_PIXELS, length);
+        size_t low = smaller(larger(first, width->pad_begin), last);
+        size_t high = from ? larger(smaller(last, width->pad_begin + width->in), low) : low;
+        memset(to + first * channels, 0, (low - first) * pixel_bytes);
+        if (high > low)
+            memcpy(to + low * channels, from + (low - width->pad_begin) * channels,
+                   (high - low) * pixel_bytes);
+        memset(to + high * channels, 0, (last - high) * pixel_bytes);
+    }
+}
+
+static void pad_input(Plan *plan, float *padded) {
+    const Conv *conv = &plan->pass->conv;
+    size_t sizes[WINDOW_AXES];
+    for (int i = 0; i < WINDOW_AXES; i++) sizes[i] = padded_length(&conv->axes[i]);
+    plan->target = padded;
+    pool_for(plan->pass->cpu->pool,
+             conv->batch * sizes[DEPTH] * sizes[HEIGHT] * divide_up(sizes[WIDTH], PAD_PIXELS),
+             smaller(sizes[WIDTH], PAD_PIXELS) * conv->in_channels, pad_rows, plan);
+    plan->x = padded;
+    plan->x_strides = image_strides(sizes, conv->in_channels);
+}
+
+// Pads x if it must, fills in `taps`, and makes `x_strides` step from one window to the next.
+static void find_windows(Plan *plan, float *room) {
+    const Window *axes = plan->pass->conv.axes;
+    if (padded_floats(plan) > 0) pad_input(plan, room + table_floats(plan));
+    ptrdiff_t *taps = (ptrdiff_t *)room, steps[WINDOW_AXES];
+    plan->taps = taps;
+    for (int i = 0; i < WINDOW_AXES; i++) {
+        steps[i] = step_of(axes[i].kernel, axes[i].dilation, plan->x_strides.axis[i]);
+        plan->x_strides.axis[i] = step_of(axes[i].out, axes[i].stride, plan->x_strides.axis[i]);
+    }
+    for (size_t tap = 0; tap < kernel_taps(axes); tap++) {
+        ptrdiff_t offset = tap_offset(axes, steps, tap);
+        for (size_t channel = 0; channel < plan->in; channel++) *taps++ = offset++;
+    }
+    if (plan->depth == 0) plan->x_strides = (ImageStrides){0};
+}
+
+// The offsets of `count` output pixels from `first` on, counted through the batch.
+static void find_pixels(const Window *axes, const ImageStrides *strides, size_t first, size_t count,
+                        ptrdiff_t *offsets) {
+    size_t width = axes[WIDTH].out, row = first / width, column = first % width;
+    size_t height = row % axes[HEIGHT].out, plane = row / axes[HEIGHT].out;
+    for (const ptrdiff_t *end = offsets + count; offsets != end; plane++, height = 0) {
+        ptrdiff_t start = strided(plane / axes[DEPTH].out, strides->image) +
+                          strided(plane % axes[DEPTH].out, strides->axis[DEPTH]);
+        for (; height < axes[HEIGHT].out && offsets != end; height++, column = 0)
+            for (; column < width && offsets != end; column++)
+                *offsets++ = start + strided(height, strides->axis[HEIGHT]) +
+                             strided(column, strides->axis[WIDTH]);
+    }
+}
+
+// Starts from the blocks that suit the caches, and halves them while threads would go short.
+static size_t choose_blocks(Plan *plan, size_t products, size_t m, size_t most_rows) {
+    size_t width = plan->leaves->panel_width, threads = (size_t)pool_threads(plan->pass->cpu->pool);
+    size_t wanted = threads > 1 ? threads * BLOCKS_PER_THREAD : 1, rows = most_rows;
+    size_t columns = smaller(plan->leaves->cache_floats / plan->slice, BLOCK_COLUMNS);
+    columns = larger(columns - columns % width, width);
+    for (;;) {
+        plan->rows = even_block(m, rows, TILE_ROWS);
+        plan->columns = even_block(plan->out, columns, width);
+        plan->row_blocks = divide_up(m, plan->rows);
+        plan->column_blocks = divide_up(plan->out, plan->columns);
+        size_t blocks = products * plan->row_blocks * plan->column_blocks;
+        bool can_shorten = plan->rows > (size_t)4 * TILE_ROWS;
+        if (blocks >= wanted || (plan->columns == width && !can_shorten)) return blocks;
+        // Threads had better share the smaller operand, and each read their own part of the other.
+        if (can_shorten && (plan->columns == width || m > plan->out))
+            rows = round_up(plan->rows / 2, TILE_ROWS);
+        else
+            columns = round_up(plan->columns / 2, width);
+    }
+}
+
+// ---- The convolution ----
+
+static void convolve_block(const Plan *plan, size_t group, size_t row, size_t column) {
+    const Pass *pass = plan->pass;
+    const Conv *conv = &pass->conv;
+    size_t width = plan->leaves->panel_width, channel = group * plan->out + column;
+    const float *panels =
+        plan->packed + (group * round_up(plan->out, width) + column) * plan->depth;
+    ptrdiff_t x_rows[BLOCK_ROWS], y_rows[BLOCK_ROWS];
+    Finish whole = finish_at(epilogue_start(&conv->epilogue), channel, (ptrdiff_t)channel);
+    Indexed block = {.m = smaller(plan->rows, conv->batch * pixels_out(conv->axes) - row),
+                     .n = smaller(plan->columns, plan->out - column),
+                     .a = plan->depth > 0 ? plan->x + group * plan->in : plan->x,
+                     .a_rows = x_rows,
+                     .panel_stride = plan->depth * width,
+                     .y = pass->y + channel,
+                     .y_rows = y_rows};
+    find_pixels(conv->axes, &plan->x_strides, row, block.m, x_rows);
+    find_pixels(conv->axes, &pass->y_strides, row, block.m, y_rows);
+    size_t done = 0;
+    do {
+        block.k = smaller(plan->slice, plan->depth - done);
+        block.a_columns = plan->taps + done;
+        block.panels = panels + done * width;
+        block.finish = done == 0 ? finish_adding(whole.addend) : finish_adding(block.y);
+        done += block.k;
+        if (done == plan->depth)
+            block.finish = (Finish){whole.bias, block.finish.addend, whole.low, whole.high};
+        plan->leaves->multiply_indexed(&block);
+    } while (done < plan->depth);
+    for (size_t i = 0; epilogue_has_rest(&conv->epilogue) && i < block.m; i++)
+        epilogue_rest(pass->cpu->kernels->elementwise, &conv->epilogue, block.n, pass->y,
+                      y_rows[i] + (ptrdiff_t)channel);
+}
+
+static void convolve_blocks(void *context, size_t begin, size_t end, int thread) {
+    const Plan *plan = context;
+    (void)thread;
+    for (size_t i = begin; i < end; i++)
+        convolve_block(plan, i / plan->row_blocks / plan->column_blocks,
+                       i % plan->row_blocks * plan->rows,
+                       i / plan->row_blocks % plan->column_blocks * plan->columns);
+}
+
+static bool run(const Pass *pass, const float *packed, float *room) {
+    const Conv *conv = &pass->conv;
+    Plan plan = start_plan(pass);
+    find_windows(&plan, room);
+    plan.packed = packed;
+    plan.slice = even_block(larger(plan.depth, 1), SLICE_DEPTH, 1);
+    size_t blocks =
+        choose_blocks(&plan, conv->groups, conv->batch * pixels_out(conv->axes), BLOCK_ROWS);
+    pool_for(pass->cpu->pool, blocks, plan.rows * plan.columns * (1 + plan.depth / 8),
+             convolve_blocks, &plan);
+    return true;
+}
+
+// ---- The gradient of the weight ----
+
+static void gather_block(const Plan *plan, size_t product, size_t row, size_t column,
+                         float *panels) {
+    const Conv *conv = &plan->pass->conv;
+    size_t width = plan->leaves->panel_width, pixels = conv->batch * pixels_out(conv->axes);
+    size_t chunk = product / conv->groups, group = product % conv->groups;
+    size_t first = chunk_start(pixels, plan->chunks, chunk);
+    size_t end = chunk_start(pixels, plan->chunks, chunk + 1);
+    Matrix dy = {plan->pass->y + group * plan->out + column, (ptrdiff_t)conv->out_channels, 1, 0};
+    ptrdiff_t windows[SLICE_PIXELS], sum_rows[2 * BLOCK_ROWS];
+    Indexed block = {.m = smaller(plan->rows, plan->depth - row),
+                     .n = smaller(plan->columns, plan->out - column),
+                     .a = plan->x + group * plan->in,
+                     .a_rows = plan->taps + row,
+                     .a_columns = windows,
+                     .panels = panels,
+                     .panel_stride = SLICE_PIXELS * width,
+                     .y = plan->target + (product * plan->depth + row) * plan->out + column,
+                     .y_rows = sum_rows};
+    fill_offsets(sum_rows, block.m, (ptrdiff_t)plan->out);
+    for (size_t pixel = first; pixel < end; pixel += block.k) {
+        block.k = smaller(SLICE_PIXELS, end - pixel);
+        block.finish = finish_adding(pixel == first ? NULL : block.y);
+        find_pixels(conv->axes, &plan->x_strides, pixel, block.k, windows);
+        for (size_t j = 0; j < block.n; j += width)
+            panel_fill(plan->leaves, block.k, smaller(width, block.n - j),
+                       panels + j * SLICE_PIXELS, matrix_from(dy, 0, pixel, j));
+        plan->leaves->multiply_indexed(&block);
+    }
+}
+
+static void gather_blocks(void *context, size_t begin, size_t end, int thread) {
+    const Plan *plan = context;
+    for (size_t i = begin; i < end; i++)
+        gather_block(plan, i / plan->row_blocks / plan->column_blocks,
+                     i % plan->row_blocks * plan->rows,
+                     i / plan->row_blocks % plan->column_blocks * plan->columns,
+                     pool_scratch(plan->pass->cpu->pool, thread));
+}
+
+static bool gather(const Pass *pass, size_t chunks, float *sums, float *room) {
+    const Conv *conv = &pass->conv;
+    Plan plan = start_plan(pass);
+    find_windows(&plan, room);
+    plan.chunks = chunks;
+    plan.target = sums;
+    plan.slice = SLICE_PIXELS;
+    size_t blocks = choose_blocks(&plan, chunks * conv->groups, plan.depth, (size_t)2 * BLOCK_ROWS);
+    size_t pixels = conv->batch * pixels_out(conv->axes) / chunks;
+    if (!pool_reserve(pass->cpu->pool, plan.columns * SLICE_PIXELS * sizeof(float))) return false;
+    pool_for(pass->cpu->pool, blocks, plan.rows * plan.columns * (1 + pixels / 8), gather_blocks,
+             &plan);
+    return true;
+}
+
+const ConvMethod conv_direct = {packed_floats, pack,   room_floats,   run,
+                                weight_floats, gather, unpack_by_taps};

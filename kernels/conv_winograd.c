@@ -1,0 +1,363 @@
+// conv_winograd.c: 3 by 3 convolution with a quarter of the multiplications, by Winograd's method.
+//
+// The output is cut into tiles of 4 by 4 pixels, each of which reads 6 by 6 inputs. Transformed to
+// 36 points, inputs and filters convolve by plain multiplication. So for each point there is one
+// matrix product, [tiles, in] @ [in, out], and the 36 results transform back into a tile.
+//
+// A task takes a block of tiles through all three steps, so that the points stay in its cache.
+//
+// For the gradient of the weight, dy is transformed too. Each point's product is then
+// [in, tiles] @ [tiles, out], and it is their sums over all tiles that transform back.
+#include <string.h>
+
+#include "kernels/conv_method.h"
+
+enum {
+    POINTS = WINOGRAD_SIDE * WINOGRAD_SIDE,
+    TAPS = WINOGRAD_KERNEL * WINOGRAD_KERNEL,
+    LEAST_CHANNELS = 24, // with fewer, the transforms cost more than they save
+    LEAST_TILES = 12,    // with fewer, so does reading a weight that is four times as large
+    MOST_CHANNELS = 1024,
+    BLOCK_TILES = 24,
+    BLOCK_COLUMNS = 64,
+    GATHER_TILES = 48, // the depth of a product for the gradient of the weight
+    GATHER_CHANNELS = 96,
+    BLOCKS_PER_THREAD = 4,
+};
+
+typedef struct {
+    const Pass *pass;
+    const Kernels *kernels;
+    size_t in, out;
+    size_t width;         // of a panel
+    size_t across, down;  // tiles in a plane
+    size_t tiles;         // in all
+    const float *zeros;   // a pixel of padding
+    size_t rows, columns; // of a block: tiles or input channels, and output channels
+    size_t row_blocks, column_blocks;
+    size_t task_columns; // of a task of the convolution, which takes `columns` at a time
+    size_t chunks;
+    const float *source;
+    float *target;
+} Plan;
+
+// Where a tile's outputs start.
+typedef struct {
+    size_t image, plane, row, column;
+} Tile;
+
+static size_t tiles_along(const Window *window) { return divide_up(window->out, WINOGRAD_OUT); }
+
+bool winograd_pays(const Conv *conv) {
+    const Window *axes = conv->axes, *depth = &axes[DEPTH];
+    for (int i = HEIGHT; i <= WIDTH; i++)
+        if (axes[i].kernel != WINOGRAD_KERNEL || axes[i].stride != 1 || axes[i].dilation != 1)
+            return false;
+    size_t tiles = tiles_along(&axes[HEIGHT]) * tiles_along(&axes[WIDTH]);
+    return conv->groups == 1 && depth->kernel == 1 && depth->stride == 1 && depth->pad_begin == 0 &&
+           depth->out <= depth->in &&
+           smaller(conv->in_channels, conv->out_channels) >= LEAST_CHANNELS &&
+           larger(conv->in_channels, conv->out_channels) <= MOST_CHANNELS &&
+           conv->batch * depth->out * tiles >= LEAST_TILES &&
+           2 * tiles * POINTS <= axes[HEIGHT].out * axes[WIDTH].out * TAPS;
+}
+
+static Plan start_plan(const Pass *pass) {
+    static const float zeros[MOST_CHANNELS];
+    const Conv *conv = &pass->conv;
+    Plan plan = {.pass = pass,
+                 .kernels = pass->cpu->kernels,
+                 .in = conv->in_channels,
+                 .out = conv->out_channels,
+                 .width = pass->cpu->kernels->matmul->panel_width,
+                 .across = tiles_along(&conv->axes[WIDTH]),
+                 .down = tiles_along(&conv->axes[HEIGHT]),
+                 .zeros = zeros};
+    plan.tiles = conv->batch * conv->axes[DEPTH].out * plan.down * plan.across;
+    return plan;
+}
+
+static size_t room_floats(const Pass *pass) {
+    (void)pass;
+    return 0;
+}
+
+// The distance between the matrices of two points. The odd line keeps them in different cache sets.
+static size_t point_floats(size_t rows, size_t columns) {
+    return round_up(rows * columns, (size_t)2 * LINE_FLOATS) + LINE_FLOATS;
+}
+
+static Tile find_tile(const Plan *plan, size_t index) {
+    size_t row = index / plan->across, plane = row / plan->down;
+    size_t planes = plan->pass->conv.axes[DEPTH].out;
+    return (Tile){plane / planes, plane % planes, row % plan->down * WINOGRAD_OUT,
+                  index % plan->across * WINOGRAD_OUT};
+}
+
+// Points at a square of a plane of `rows` by `columns`, which may overhang on any side.
+static void find_square(const Plan *plan, const float *data, const ImageStrides *strides, Tile tile,
+                        const size_t sizes[2], size_t side, const float **pixels) {
+    data += strided(tile.image, strides->image) + strided(tile.plane, strides->axis[DEPTH]);
+    for (size_t i = 0, row = tile.row; i < side; i++, row++)
+        for (size_t j = 0, column = tile.column; j < side; j++, column++)
+            *pixels++ = row < sizes[0] && column < sizes[1]
+                            ? data + strided(row, strides->axis[HEIGHT]) +
+                                  strided(column, strides->axis[WIDTH])
+                            : plan->zeros;
+}
+
+// Transforms some channels of the inputs of `count` tiles into rows of `row` floats.
+static void transform_inputs(const Plan *plan, size_t first, size_t count, size_t channel,
+                             size_t channels, Points points, size_t row) {
+    const Pass *pass = plan->pass;
+    const Window *axes = pass->conv.axes;
+    for (size_t i = 0; i < count; i++, points.data += row) {
+        const float *pixels[POINTS];
+        Tile tile = find_tile(plan, first + i);
+        tile.row -= axes[HEIGHT].pad_begin; // wraps around, to far outside
+        tile.column -= axes[WIDTH].pad_begin;
+        find_square(plan, pass->x + channel, &pass->x_strides, tile,
+                    (size_t[]){axes[HEIGHT].in, axes[WIDTH].in}, WINOGRAD_SIDE, pixels);
+        plan->kernels->winograd->from_inputs(channels, pixels, &points);
+    }
+}
+
+// ---- The weight, as [panels, points, in, panel width] ----
+
+static size_t panel_floats(const Plan *plan) {
+    return POINTS * point_floats(plan->in, plan->width);
+}
+
+static size_t packed_floats(const Pass *pass) {
+    Plan plan = start_plan(pass);
+    return divide_up(plan.out, plan.width) * panel_floats(&plan);
+}
+
+static void pack_panels(void *context, size_t begin, size_t end, int thread) {
+    const Plan *plan = context;
+    const Filters *filters = &plan->pass->filters;
+    size_t width = plan->width;
+    float taps[TAPS][MAX_PANEL_WIDTH];
+    const float *pixels[TAPS];
+    ptrdiff_t offsets[TAPS];
+    (void)thread;
+    for (size_t tap = 0; tap < TAPS; tap++) {
+        pixels[tap] = taps[tap];
+        offsets[tap] = tap_offset(plan->pass->conv.axes, filters->axis, tap);
+    }
+    for (size_t i = begin; i < end; i++) {
+        size_t panel = i / plan->in, channel = i % plan->in;
+        for (size_t j = 0, out = panel * width; j < width; j++, out++) {
+            ptrdiff_t filter = strided(out, filters->out) + strided(channel, filters->in);
+            for (size_t tap = 0; tap < TAPS; tap++)
+                taps[tap][j] = out < plan->out ? filters->data[filter + offsets[tap]] : 0;
+        }
+        Points points = {.data = plan->target + panel * panel_floats(plan) + channel * width,
+                         .point = point_floats(plan->in, width)};
+        plan->kernels->winograd->from_taps(width, pixels, &points);
+    }
+}
+
+static void pack(const Pass *pass, float *packed) {
+    Plan plan = start_plan(pass);
+    plan.target = packed;
+    pool_for(pass->cpu->pool, divide_up(plan.out, plan.width) * plan.in, POINTS * plan.width,
+             pack_panels, &plan);
+}
+
+// ---- The convolution ----
+
+static void transform_outputs(const Plan *plan, size_t index, size_t channel, size_t channels,
+                              const Points *points) {
+    const Pass *pass = plan->pass;
+    const Epilogue *epilogue = &pass->conv.epilogue;
+    const ImageStrides *strides = &pass->y_strides;
+    Tile tile = find_tile(plan, index);
+    ptrdiff_t offset = strided(tile.image, strides->image) +
+                       strided(tile.plane, strides->axis[DEPTH]) +
+                       strided(tile.row, strides->axis[HEIGHT]) +
+                       strided(tile.column, strides->axis[WIDTH]) + (ptrdiff_t)channel;
+    Square square = {.y = pass->y + offset,
+                     .rows = smaller(WINOGRAD_OUT, pass->conv.axes[HEIGHT].out - tile.row),
+                     .columns = smaller(WINOGRAD_OUT, pass->conv.axes[WIDTH].out - tile.column),
+                     .row = strides->axis[HEIGHT],
+                     .column = strides->axis[WIDTH],
+                     .finish = finish_at(epilogue_start(epilogue), channel, offset)};
+    plan->kernels->winograd->to_outputs(channels, &square, points);
+    for (size_t i = 0; epilogue_has_rest(epilogue) && i < square.rows; i++)
+        for (size_t j = 0; j < square.columns; j++)
+            epilogue_rest(plan->kernels->elementwise, epilogue, channels, pass->y,
+                          offset + strided(i, square.row) + strided(j, square.column));
+}
+
+static size_t input_row(const Plan *plan) { return round_up(plan->in, LINE_FLOATS); }
+
+static void convolve_blocks(void *context, size_t begin, size_t end, int thread) {
+    const Plan *plan = context;
+    size_t width = plan->width, row = input_row(plan);
+    Points inputs = {pool_scratch(plan->pass->cpu->pool, thread), point_floats(plan->rows, row),
+                     width};
+    Points sums = {inputs.data + POINTS * inputs.point, point_floats(plan->rows, plan->columns),
+                   width};
+    for (size_t i = begin; i < end; i++) {
+        size_t first = i / plan->column_blocks * plan->rows;
+        size_t count = smaller(plan->rows, plan->tiles - first);
+        size_t start = i % plan->column_blocks * plan->task_columns;
+        size_t stop = smaller(start + plan->task_columns, plan->out);
+        if (i == begin || start == 0)
+            transform_inputs(plan, first, count, 0, plan->in, inputs, row);
+        for (size_t column = start; column < stop; column += plan->columns) {
+            size_t columns = smaller(plan->columns, stop - column);
+            for (size_t point = 0; point < POINTS; point++)
+                for (size_t j = 0; j < columns; j += width)
+                    plan->kernels->matmul->multiply(&(Block){
+                        .m = count,
+                        .k = plan->in,
+                        .a = {inputs.data + point * inputs.point, (ptrdiff_t)row, 1, 0},
+                        .b.data = plan->source + (column + j) / width * panel_floats(plan) +
+                                  point * point_floats(plan->in, width),
+                        .sums = sums.data + point * sums.point + j,
+                        .sums_row = plan->columns});
+            Points tile = sums;
+            for (size_t t = 0; t < count; t++, tile.data += plan->columns)
+                transform_outputs(plan, first + t, column, columns, &tile);
+        }
+    }
+}
+
+static bool run(const Pass *pass, const float *packed, float *room) {
+    Plan plan = start_plan(pass);
+    size_t threads = (size_t)pool_threads(pass->cpu->pool);
+    (void)room;
+    plan.source = packed;
+    plan.rows = even_block(plan.tiles, BLOCK_TILES, TILE_ROWS);
+    plan.row_blocks = divide_up(plan.tiles, plan.rows);
+    // Cutting across the output channels repeats the transform of the inputs.
+    size_t cuts = threads == 1 ? 1 : divide_up(threads * BLOCKS_PER_THREAD, plan.row_blocks);
+    plan.task_columns = round_up(divide_up(plan.out, cuts), plan.width);
+    plan.column_blocks = divide_up(plan.out, plan.task_columns);
+    plan.columns = smaller(plan.task_columns, BLOCK_COLUMNS);
+    size_t floats =
+        point_floats(plan.rows, input_row(&plan)) + point_floats(plan.rows, plan.columns);
+    if (!pool_reserve(pass->cpu->pool, POINTS * floats * sizeof(float))) return false;
+    pool_for(pass->cpu->pool, plan.row_blocks * plan.column_blocks, POINTS * floats,
+             convolve_blocks, &plan);
+    return true;
+}
+
+// ---- The gradient of the weight, with sums as [points, in, out rounded up] ----
+
+static size_t sum_row(const Plan *plan) { return round_up(plan->out, LINE_FLOATS); }
+
+static size_t sum_floats(const Pass *pass) {
+    Plan plan = start_plan(pass);
+    return POINTS * point_floats(plan.in, sum_row(&plan));
+}
+
+// Transforms some channels of dy for `count` tiles into the rows of panels.
+static void transform_gradients(const Plan *plan, size_t first, size_t count, size_t channel,
+                                size_t channels, Points points) {
+    const Pass *pass = plan->pass;
+    const Window *axes = pass->conv.axes;
+    for (size_t i = 0; i < count; i++, points.data += plan->width) {
+        const float *pixels[WINOGRAD_OUT * WINOGRAD_OUT];
+        find_square(plan, pass->y + channel, &pass->y_strides, find_tile(plan, first + i),
+                    (size_t[]){axes[HEIGHT].out, axes[WIDTH].out}, WINOGRAD_OUT, pixels);
+        plan->kernels->winograd->from_outputs(channels, pixels, &points);
+    }
+}
+
+static void gather_block(const Plan *plan, size_t chunk, size_t row, size_t column,
+                         float *scratch) {
+    Points inputs = {scratch, point_floats(GATHER_TILES, plan->rows), plan->width};
+    Points gradients = {scratch + POINTS * inputs.point, point_floats(GATHER_TILES, plan->columns),
+                        GATHER_TILES * plan->width};
+    size_t apart = point_floats(plan->in, sum_row(plan));
+    float *sums = plan->target + chunk * POINTS * apart + row * sum_row(plan) + column;
+    ptrdiff_t channels[GATHER_CHANNELS], sum_rows[GATHER_CHANNELS], tiles[GATHER_TILES];
+    Indexed block = {.m = smaller(plan->rows, plan->in - row),
+                     .n = smaller(plan->columns, plan->out - column),
+                     .a_rows = channels,
+                     .a_columns = tiles,
+                     .panel_stride = gradients.panel,
+                     .y_rows = sum_rows};
+    fill_offsets(channels, block.m, 1);
+    fill_offsets(sum_rows, block.m, (ptrdiff_t)sum_row(plan));
+    fill_offsets(tiles, GATHER_TILES, (ptrdiff_t)plan->rows);
+    if (block.n < plan->columns) memset(gradients.data, 0, POINTS * gradients.point * sizeof *sums);
+
+    size_t first = chunk_start(plan->tiles, plan->chunks, chunk);
+    size_t end = chunk_start(plan->tiles, plan->chunks, chunk + 1);
+    size_t depth = even_block(end - first, GATHER_TILES, 1);
+    for (size_t tile = first; tile < end; tile += block.k) {
+        block.k = smaller(depth, end - tile);
+        transform_inputs(plan, tile, block.k, row, block.m, inputs, plan->rows);
+        transform_gradients(plan, tile, block.k, column, block.n, gradients);
+        for (size_t point = 0; point < POINTS; point++) {
+            block.a = inputs.data + point * inputs.point;
+            block.panels = gradients.data + point * gradients.point;
+            block.y = sums + point * apart;
+            block.finish = finish_adding(tile == first ? NULL : block.y);
+            plan->kernels->matmul->multiply_indexed(&block);
+        }
+    }
+}
+
+static void gather_blocks(void *context, size_t begin, size_t end, int thread) {
+    const Plan *plan = context;
+    for (size_t i = begin; i < end; i++)
+        gather_block(plan, i / plan->row_blocks / plan->column_blocks,
+                     i % plan->row_blocks * plan->rows,
+                     i / plan->row_blocks % plan->column_blocks * plan->columns,
+                     pool_scratch(plan->pass->cpu->pool, thread));
+}
+
+static bool gather(const Pass *pass, size_t chunks, float *sums, float *room) {
+    Plan plan = start_plan(pass);
+    (void)room;
+    plan.chunks = chunks;
+    plan.target = sums;
+    plan.rows = even_block(plan.in, GATHER_CHANNELS, LINE_FLOATS);
+    plan.columns = even_block(plan.out, BLOCK_COLUMNS, plan.width);
+    plan.row_blocks = divide_up(plan.in, plan.rows);
+    plan.column_blocks = divide_up(plan.out, plan.columns);
+    size_t floats =
+        point_floats(GATHER_TILES, plan.rows) + point_floats(GATHER_TILES, plan.columns);
+    if (!pool_reserve(pass->cpu->pool, POINTS * floats * sizeof(float))) return false;
+    pool_for(pass->cpu->pool, chunks * plan.row_blocks * plan.column_blocks, POINTS * floats,
+             gather_blocks, &plan);
+    return true;
+}
+
+static void unpack_channels(void *context, size_t begin, size_t end, int thread) {
+    const Plan *plan = context;
+    float taps[TAPS * BLOCK_COLUMNS];
+    Square square = {.y = taps,
+                     .rows = WINOGRAD_KERNEL,
+                     .columns = WINOGRAD_KERNEL,
+                     .row = (ptrdiff_t)WINOGRAD_KERNEL * BLOCK_COLUMNS,
+                     .column = BLOCK_COLUMNS,
+                     .finish = finish_adding(NULL)};
+    (void)thread;
+    for (size_t channel = begin; channel < end; channel++) {
+        for (size_t out = 0; out < plan->out; out += BLOCK_COLUMNS) {
+            size_t count = smaller(BLOCK_COLUMNS, plan->out - out);
+            Points sums = {(float *)plan->source + channel * sum_row(plan) + out,
+                           point_floats(plan->in, sum_row(plan)), plan->width};
+            plan->kernels->winograd->to_taps(count, &square, &sums);
+            plan->kernels->matmul->gather(
+                count, TAPS, plan->target + (out * plan->in + channel) * TAPS,
+                plan->pass->filters.out, &(Matrix){taps, 1, BLOCK_COLUMNS, 0});
+        }
+    }
+}
+
+static void unpack(const Pass *pass, float *weight, const float *sums) {
+    Plan plan = start_plan(pass);
+    plan.source = sums;
+    plan.target = weight;
+    pool_for(pass->cpu->pool, plan.in, POINTS * plan.out, unpack_channels, &plan);
+}
+
+const ConvMethod conv_winograd = {packed_floats, pack,   room_floats, run,
+                                  sum_floats,    gather, unpack};
