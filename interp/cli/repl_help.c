@@ -18,6 +18,8 @@ bool repl_look_up(Repl *repl, const char *name, Value *value) {
     Value here = repl_here(repl);
     size_t index = 0, length = strcspn(name, ".");
     if (here.type != VALUE_UNSET && module_follow(repl->vm, here, name, value)) return true;
+    if (here.type != VALUE_UNSET && *name == '/')
+        return module_follow(repl->vm, vm_root(repl->vm), name + 1, value);
     if (repl_find_path(repl, name, &index))
         return module_follow(repl->vm, vm_root(repl->vm), repl_tree(repl)->entries.items[index].path,
                              value);

@@ -182,6 +182,11 @@ static bool drop_pins(Model *model, const Tree *wanted) {
     return true;
 }
 
+static bool rebuild_with_pins(Model *model, const Version *version, Version *built) {
+    const char *name = model->edits.pins.items[model->edits.pins.count - 1].name;
+    return rebuild(model, version, built) || error_prefix(model->err, "cannot pin '%s'", name);
+}
+
 // ---- New children
 
 static bool same_settings(Vm *vm, const Module *a, const Module *b, bool *same) {
@@ -280,7 +285,7 @@ static bool find_next(Editor *editor, Value root, Version *next, bool *differs) 
         *next = now;
         return settle_changes(model, present, next, differs);
     }
-    ok = ok && (same_objects(&present->tree, &now.tree) ? rebuild(model, &now, next)
+    ok = ok && (same_objects(&present->tree, &now.tree) ? rebuild_with_pins(model, &now, next)
                                                         : rebuild_with_children(editor, root, next));
     version_free(&now);
     return ok;
