@@ -124,6 +124,12 @@ static bool read_script(const char *path, Text *text, Error *err) {
     return ok;
 }
 
+static bool is_in_stdlib(const Text *text) {
+    for (const StdlibFile *file = stdlib_files; file->name; file++)
+        if (strcmp(file->text, text_string(text)) == 0) return true;
+    return false;
+}
+
 static SourceFile *add_from_disk(Sources *sources, const char *prefix, const char *key,
                                  Error *err) {
     Source source = {.name = shown_name(sources, prefix, key)};
@@ -131,6 +137,7 @@ static SourceFile *add_from_disk(Sources *sources, const char *prefix, const cha
     if (source.name && !read_script(source.name, &text, err)) return NULL;
     source.text = arena_copy(&sources->arena, text.bytes, text.length);
     source.length = text.length;
+    source.is_copy = is_in_stdlib(&text);
     text_free(&text);
     return add_file(sources, (SourceFile){.source = source, .key = key, .prefix = prefix}, err);
 }

@@ -10,6 +10,7 @@ typedef struct {
     const char *text; // UTF-8, with a NUL after it
     size_t length;
     bool is_stdlib; // errors point at the caller's line instead
+    bool is_copy;   // of a file of the stdlib, so it sees the private names that those do
     bool is_stored; // it came out of a model file
     bool is_model;  // it is the entry of a model file that another source uses
 } Source;

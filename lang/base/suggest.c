@@ -39,7 +39,11 @@ void suggest_consider(Suggestion *suggestion, const char *candidate) {
     // An abbreviation, such as `eps` for `epsilon`, is as near as the worst slip that counts.
     if (wrong >= 3 && starts_with(candidate, suggestion->wrong))
         distance = smaller(distance, wrong / 3);
-    if (distance >= suggestion->distance) return;
+
+    // Of two that are as near, such as `softmax` and `Softmax`, the first letter decides.
+    const char *best = suggestion->best;
+    bool wins_tie = best && *candidate == *suggestion->wrong && *best != *candidate;
+    if (distance >= suggestion->distance + wins_tie) return;
     suggestion->best = candidate;
     suggestion->distance = distance;
 }

@@ -29,6 +29,9 @@ static bool name_as_index(Vm *vm, Value object, const char *name, Indices *index
     if (object.type == VALUE_MAP && !str_new(name, &index->items[0], vm->err)) return false;
     if (object.type == VALUE_LIST && digits > 0 && !name[digits])
         index->items[0] = value_int(strtoll(name, NULL, 10));
+    else if (object.type == VALUE_LIST && is_module(object))
+        return fail(vm->err, "a list has no member '%s'; its children are 0 to %zu", name,
+                    object.list->count - 1);
     else if (object.type != VALUE_MAP)
         return fail(vm->err, "%s has no member '%s'", value_described(object), name);
     index->count = 1;

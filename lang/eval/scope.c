@@ -34,6 +34,8 @@ static const Table *visible_table(Vm *vm, const Scope *scope, size_t distance) {
 static bool is_visible(Vm *vm, const Global *global, const Scope *from) {
     if (!global || global->value.type == VALUE_UNSET) return false;
     if (global->scope == from || !is_private(global->name)) return true;
+    if (from->source && from->source->is_copy)
+        return global->scope->is_prelude || global->scope == &vm->builtins;
     if (global->scope->is_prelude) return from->is_prelude;
     return global->scope == &vm->builtins && from->source && from->source->is_stdlib;
 }
@@ -137,6 +139,17 @@ static bool some_module_has(Vm *vm, const char *name) {
     return false;
 }
 
+// A child in a map is called by its key.
+static bool some_child_is(Vm *vm, const char *name) {
+    Tree tree = {0};
+    bool is_found = false;
+    if (vm->root.type != VALUE_UNSET && tree_collect(vm, vm->root, false, &tree))
+        for (size_t i = 0; i < tree.entries.count; i++)
+            is_found |= strcmp(tree.entries.items[i].name, name) == 0;
+    tree_free(&tree);
+    return is_found;
+}
+
 static bool is_defined(Vm *vm, Global *global) {
     return global->is_assigned || global_meaning(vm, global);
 }
@@ -153,7 +166,7 @@ static bool check_mention(Vm *vm, const Ast *ast, const Code *around) {
     if (function && is_defined(vm, function)) return true;
     if (is_self(ast->member.object))
         return code_has_member(around->module, name) || fail_no_member(vm, around->module, name);
-    return !function || some_module_has(vm, name) || fail_unknown_function(vm, function);
+    return !function || some_module_has(vm, name) || some_child_is(vm, name) || fail_unknown_function(vm, function);
 }
 
 bool vm_check_names(Vm *vm) {

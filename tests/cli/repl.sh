@@ -160,7 +160,7 @@ error_lacks unsaved
 begin "a hyperparameter is pinned, and what derives from it follows"
 typed <<'END'
 head.bias = 1
-blocks.0.gain = 5
+blocks.0.gain = 5.0
 [blocks.0.twice, probe()]
 depth = 3
 probe()
@@ -177,8 +177,8 @@ reopened 'probe()'
 output_is 45.0
 
 begin "a flag that shares a tensor's name is pinned too"
-typed <<<$'head.bias = false\nkeys(tensors(head))'
-output_is '["weight"]'
+typed <<<$'blocks.0.layer.bias = true\nkeys(tensors(blocks.0))'
+output_is '["layer.weight", "layer.bias"]'
 
 begin "a pin that would resize a tensor, or has the wrong type, changes nothing"
 typed <<<$'head.d_output = 4\nblocks.0.gain = "high"\nprobe()'
