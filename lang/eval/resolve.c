@@ -12,6 +12,7 @@
 typedef struct {
     int slot;
     bool is_in_signature; // a parameter or a size, so a later shape is checked against it
+    bool is_size;
 } Local;
 
 // A variable of a comprehension, which hides any other of its name until the comprehension ends.
@@ -253,15 +254,29 @@ static bool resolve_size(Resolver *r, Ast *size, bool may_bind) {
     if (strcmp(name, "_") != 0 && is_in_signature(r, name)) return resolve(r, size);
     size->name.binds_size = true;
     if (!bind_local(r, name, &size->name.binding)) return false;
-    ((Local *)table_get(&r->code->locals, name))->is_in_signature = true;
+    Local *local = table_get(&r->code->locals, name);
+    local->is_in_signature = local->is_size = true;
     return true;
+}
+
+// Hides or shows the sizes among the locals from `first` on.
+static void mark_sizes(Resolver *r, size_t first, bool is_in_signature) {
+    for (size_t i = first; i < r->code->locals.count; i++) {
+        Local *local = r->code->locals.entries[i].value;
+        if (local->is_size) local->is_in_signature = is_in_signature;
+    }
 }
 
 static bool resolve_type(Resolver *r, Ast *type, bool may_bind) {
     if (!type) return true;
     if (type->kind != AST_TYPE) {
-        for (Ast *item = type->items; item; item = item->next)
+        // In `[n] | [rows, n]`, each alternative binds n.
+        size_t first = r->code->locals.count;
+        for (Ast *item = type->items; item; item = item->next) {
+            if (type->kind == AST_TYPE_UNION) mark_sizes(r, first, false);
             if (!resolve_type(r, item, may_bind)) return false;
+        }
+        mark_sizes(r, first, true);
         return true;
     }
     if (!type_resolve_name(r->vm, r->scope, type)) return false;
