@@ -39,8 +39,10 @@ bool vm_add_prelude(Vm *vm, const Source *source) {
     if (!run_top_level(vm, scope)) return false;
     for (size_t i = 0; i < scope->globals.count; i++) {
         Global *global = scope->globals.entries[i].value;
-        if (global->is_assigned && !table_set(&vm->prelude, global->name, global))
-            return fail_memory(vm->err);
+        if (!global->is_assigned) continue;
+        if (table_get(&vm->prelude, global->name) || table_get(&vm->builtins.globals, global->name))
+            return fail(vm->err, "%s defines '%s' again", source->name, global->name);
+        if (!table_set(&vm->prelude, global->name, global)) return fail_memory(vm->err);
     }
     vm->epoch++;
     return true;

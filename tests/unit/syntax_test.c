@@ -292,15 +292,6 @@ START_TEST(lexer_shows_comments) {
 }
 END_TEST
 
-static bool is_incomplete(const char *text) {
-    source = (Source){.name = "", .text = text, .length = strlen(text)};
-    Lexer lexer;
-    Token token;
-    ck_assert(lexer_start(&lexer, &source, &err));
-    while (lexer_next(&lexer, &token) && token.kind != TOKEN_END) continue;
-    return lexer.is_incomplete;
-}
-
 START_TEST(lexer_knows_incomplete_input) {
     static const char *const open[] = {"f(1\n", "if a {\n", "x = 1 + # more\n", "'''a\n"};
     static const char *const closed[] = {"", "f(1)\n", "f(1]\n", "'a\n"};
