@@ -2,12 +2,14 @@
 // results.
 #include "interp/inspect/flow.h"
 
+#include "interp/inspect/survey.h"
 #include "interp/ops/op.h"
 #include "interp/passes/walk.h"
 
 typedef struct {
     const Subject *subject;
     ForwardFlow *flow;
+    Value entries;       // their index
     size_t current;      // a call
     ARRAY(bool) entered; // for each module at work, whether it is among the calls
     bool out_of_memory;
@@ -24,21 +26,15 @@ static bool is_layer(const Subject *subject, size_t index) {
     return module_code(entry->value.module)->span.source->is_stdlib;
 }
 
-// The entry of a module under the top, or the end of those.
-static size_t find_entry(const Subject *subject, Value module) {
-    size_t index = subject->top, end = subject_entry(subject, index)->end;
-    while (index < end && subject_entry(subject, index)->value.object != module.object) index++;
-    return index;
-}
-
 static void enter(void *context, Value module) {
     Follower *follower = context;
     const Subject *subject = follower->subject;
     const TreeEntry *top = subject_entry(subject, subject->top);
     if (follower->out_of_memory) return;
     const ModuleCall *current = &follower->flow->calls.items[follower->current];
-    size_t entry = current->is_closed ? top->end : find_entry(subject, module);
-    bool is_new = entry < top->end && entry != current->entry;
+    size_t entry = 0;
+    bool is_new = !current->is_closed && find_entry(follower->entries, module, &entry) &&
+                  entry != current->entry;
     follower->out_of_memory =
         !array_push(&follower->entered, is_new) ||
         !array_reserve(&follower->flow->calls, follower->flow->calls.count + 1);
@@ -151,7 +147,12 @@ static bool collect_nodes(ForwardFlow *flow, Error *err) {
 
 bool flow_follow(const Subject *subject, ForwardFlow *flow) {
     Follower follower = {.subject = subject, .flow = flow};
-    bool ok = walk_forward(&follower) && collect_nodes(flow, subject->model->err);
+    Error *err = subject->model->err;
+    bool ok = index_entries(subject->tree, &follower.entries, err) && walk_forward(&follower) &&
+              collect_nodes(flow, err);
+    if (!ok && subject->input_count == 0 && flow->forward.type == VALUE_FUNCTION)
+        error_append(err, "; --input gives an input's shape, as in --input 1x3x224x224");
+    value_release(follower.entries);
     array_free(&follower.entered);
     return ok;
 }

@@ -81,8 +81,8 @@ static size_t points_logged(const Series *series, int64_t checkpoint) {
 }
 
 static bool thinned_start(const Series *series, size_t count, int width, Curve *out) {
-    if (!array_reserve(out, count + 1)) return false;
-    memcpy(out->items, series->curve.items, count * sizeof(Point));
+    if (!array_reserve(out, count)) return false;
+    if (count) memcpy(out->items, series->curve.items, count * sizeof(Point));
     out->count = count;
     curve_thin(out, (size_t)width);
     return true;

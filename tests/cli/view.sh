@@ -154,6 +154,7 @@ refuses 2 "only with a .dot" m.db -o m.png --input 5x4
 refuses 1 "0.up" m.db 0.upp -o kept.dot
 refuses 1 "'0.gain' is not a module" m.db 0.gain -o kept.dot
 refuses 1 "[5, 3]" m.db -o kept.dot --input 5x3
+refuses 1 "--input gives an input's shape" twice.nnl -o kept.dot
 refuses 1 "Signs has no 'forward'" signs.nnl -o kept.dot
 refuses 1 "needs two checkpoints" m.db -o m.gif
 refuses 1 "m.nnl is a script" m.nnl -o m.gif

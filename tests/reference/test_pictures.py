@@ -1,12 +1,16 @@
-"""The page of `nnl view` in headless Chromium, and its graph in Graphviz."""
+"""The page of `nnl view` in headless Chromium, its graph in Graphviz, and `plot` on a terminal."""
 
 import html
 import json
+import os
+import pty
 import re
 import subprocess
 from xml.etree import ElementTree
 
 import numpy as np
+
+from harness import PROGRAM
 
 AWKWARD = '</script><img src=x onerror="ran=1">"\\N&lt;é%'
 MODEL = """
@@ -173,3 +177,20 @@ def test_graphviz_shows_names_as_they_are(nnl):
     assert f"odd.{AWKWARD}: Block" in labels
     assert labels.count("Linear") == 2 * 51
     assert len(drawing.findall(".//{*}g[@class='cluster']")) == 51 + 1
+
+
+def test_a_terminal_gets_a_heat_map_in_colour(nnl):
+    script = nnl.write('plot([[1, -1], [float("nan"), 0.5]])')
+    screen, terminal = pty.openpty()
+    command = [PROGRAM, "run", script]
+    subprocess.run(command, cwd=nnl.folder, stdout=terminal, env={"TERM": "xterm"}, check=True)
+    os.close(terminal)
+    text = ""
+    while text.count("\n") < 3:
+        text += os.read(screen, 1 << 16).decode(errors="replace")
+    os.close(screen)
+    cells = re.findall(r"48;2;(\d+);(\d+);(\d+)m▀▀", text)
+    positive, negative, nan, half = np.array(cells[:4], int)
+    assert positive[0] > positive[2] and half[0] > half[2] and negative[0] < negative[2]
+    assert positive.sum() > half.sum()
+    assert nan.tolist() == [255, 255, 255]

@@ -49,13 +49,14 @@ function tensorCard(entry) {
   const values = entry.values;
   const isLarge = entry === chosen;
   const name = isLarge ? entry.name : entry.path.slice(chosen.path && chosen.path.length + 1);
+  const spread = values.std !== null && `std ${showNumber(values.std)}`;
   const flaws = [values.nans && `${showCount(values.nans)} NaN`];
   flaws.push(values.infs && `${showCount(values.infs)} infinite`);
   return html(
     "div",
     { class: isLarge ? "card large" : "card" },
     link(entry, name.split(/(?<=\.)/).flatMap((part) => [part, html("wbr", {})])),
-    ends(span("muted", showShape(entry)), span("muted", `std ${showNumber(values.std)}`)),
+    ends(span("muted", showShape(entry)), span("muted", spread)),
     values !== entry && span("muted", "tied to ", link(values, values.path)),
     values.heat && heatMap(values.heat),
     values.heat && isLarge && legend(values.heat),
