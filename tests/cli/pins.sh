@@ -11,7 +11,9 @@ module Net(width: int, gain: float, twice: float = 2 * gain) {
   head = Linear(width, 1)
 }
 model = Net(4, 1.5)
-fn main() { print(model.gain, model.scale.by, model.scale.label, model.scale.sizes, model.scale.on) }
+fn main() {
+  print(model.gain, model.scale.by, model.scale.label, model.scale.sizes, model.scale.on)
+}
 END
 nnl init m.nnl -o m.db
 pin() { sqlite3 m.db "UPDATE hyperparams SET value = $3 WHERE path = '$1' AND name = '$2'"; }
