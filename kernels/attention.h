@@ -26,4 +26,15 @@ typedef struct {
 // A query that sees no key, or only scores of -infinity, gives zeros.
 bool cpu_attention(const Cpu *cpu, const Attention *attention);
 
+// Each has the shape of its namesake above.
+typedef struct {
+    const float *dy;
+    float *dq, *dk, *dv;
+    HeadStrides dy_strides, dq_strides, dk_strides, dv_strides;
+} AttentionGradients;
+
+// Fills in dq, dk and dv. It does not use y.
+bool cpu_attention_backward(const Cpu *cpu, const Attention *attention,
+                            const AttentionGradients *gradients);
+
 #endif

@@ -229,10 +229,11 @@ static void convolve_block(const Plan *plan, size_t group, size_t row, size_t co
         block.k = smaller(plan->slice, plan->depth - done);
         block.a_columns = plan->taps + done;
         block.panels = panels + done * width;
-        block.finish = done == 0 ? finish_adding(whole.addend) : finish_adding(block.y);
+        // The first slice adds the residual, and the last one the bias.
+        block.finish = done + block.k == plan->depth ? whole : finish_adding(whole.addend);
+        block.finish.scale = whole.scale;
+        if (done > 0) block.finish.addend = block.y;
         done += block.k;
-        if (done == plan->depth)
-            block.finish = (Finish){whole.bias, block.finish.addend, whole.low, whole.high};
         plan->leaves->multiply_indexed(&block);
     } while (done < plan->depth);
     for (size_t i = 0; epilogue_has_rest(&conv->epilogue) && i < block.m; i++)

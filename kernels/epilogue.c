@@ -47,6 +47,7 @@ static bool only_clamps(const Epilogue *epilogue) {
 
 Finish epilogue_start(const Epilogue *epilogue) {
     Finish finish = finish_adding(epilogue_adds_last(epilogue) ? NULL : epilogue->residual);
+    finish.scale = epilogue->scale;
     finish.bias = epilogue->bias;
     if (epilogue->activation == ACTIVATION_RELU) finish.low = 0;
     if (epilogue->activation == ACTIVATION_CLAMP && only_clamps(epilogue)) {

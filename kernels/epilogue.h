@@ -23,6 +23,7 @@ typedef struct {
     float low, high;       // the bounds of ACTIVATION_CLAMP
     const float *residual; // NULL, or laid out just as y is; it may be y itself
     bool residual_first;   // y = activation(sum + bias + residual) instead, as in a ResNet
+    const float *scale;    // NULL, or for a convolution a factor for each channel's sum
 } Epilogue;
 
 // Whether there is a residual with an activation before it.

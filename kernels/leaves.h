@@ -14,10 +14,10 @@ enum {
     MAX_PANEL_WIDTH = 64,
 };
 
-// As much of an epilogue as fits in registers: y = clamp(sum + bias + addend, low, high).
+// As much of an epilogue as fits in registers: y = clamp(sum * scale + bias + addend, low, high).
 typedef struct {
-    const float *bias;   // NULL, or one for each column
-    const float *addend; // NULL, or laid out just as y is; it may be y itself
+    const float *scale, *bias; // NULL, or one for each column
+    const float *addend;       // NULL, or laid out just as y is; it may be y itself
     float low, high;
 } Finish;
 

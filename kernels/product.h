@@ -61,6 +61,7 @@ static inline Finish finish_adding(const float *addend) {
 
 // For the part of an output that starts at this column and offset.
 static inline Finish finish_at(Finish finish, size_t column, ptrdiff_t offset) {
+    if (finish.scale) finish.scale += column;
     if (finish.bias) finish.bias += column;
     if (finish.addend) finish.addend += offset;
     return finish;

@@ -21,15 +21,15 @@ static Shape with_batch_of(const Shape *like, const Shape *own) {
 }
 
 // Describes an input as [batch, heads, rows, columns] with contiguous rows.
-static bool describe(Job *job, size_t which, const float **data, HeadStrides *strides) {
+static bool describe(Job *job, const Shape *y, size_t which, const float **data,
+                     HeadStrides *strides) {
     Tensor input = *job_input(job, which), view;
     if (size_at(&input.shape, -1) > 1 && input.stride[input.shape.rank - 1] != 1) {
         input.data = (char *)job_elements(job, &input);
         if (!input.data) return false;
         tensor_set_row_major(&input);
     }
-    Shape shape = with_batch_of(&job->out->shape, &input.shape),
-          batch = shape_axes(&shape, 0, shape.rank - 3);
+    Shape shape = with_batch_of(y, &input.shape), batch = shape_axes(&shape, 0, shape.rank - 3);
     Shape flat = {
         4, {shape_elements(&batch), size_at(&shape, -3), size_at(&shape, -2), size_at(&shape, -1)}};
     input = tensor_expand(&input, &shape);
@@ -40,47 +40,75 @@ static bool describe(Job *job, size_t which, const float **data, HeadStrides *st
     return true;
 }
 
-static bool attention_run(Job *job) {
+// For a result of shape y.
+static bool describe_all(Job *job, const Shape *y, bool masked, Attention *a) {
     const AttentionParams *params = job->params;
-    Tensor *out = job->out;
     const Shape *k = &job_input(job, KEY)->shape;
-    int64_t heads = size_at(&out->shape, -3), queries = size_at(&out->shape, -2),
-            depth = size_at(&out->shape, -1);
-    Attention a = {.batch = (size_t)(shape_elements(&out->shape) / (heads * queries * depth)),
-                   .heads = (size_t)heads,
-                   .kv_heads = (size_t)size_at(k, -3),
-                   .queries = (size_t)queries,
-                   .keys = (size_t)size_at(k, -2),
-                   .depth = (size_t)size_at(k, -1),
-                   .value_depth = (size_t)depth,
-                   .scale = (float)params->scale,
-                   .causal = params->causal};
-    if (!describe(job, QUERY, &a.q, &a.q_strides) || !describe(job, KEY, &a.k, &a.k_strides) ||
-        !describe(job, VALUE, &a.v, &a.v_strides) ||
-        (job->node->input_count > MASK && !describe(job, MASK, &a.mask, &a.mask_strides)) ||
-        !job_allocate(job))
-        return false;
+    Shape batch = shape_axes(y, 0, y->rank - 3);
+    *a = (Attention){.batch = (size_t)shape_elements(&batch),
+                     .heads = (size_t)size_at(y, -3),
+                     .kv_heads = (size_t)size_at(k, -3),
+                     .queries = (size_t)size_at(y, -2),
+                     .keys = (size_t)size_at(k, -2),
+                     .depth = (size_t)size_at(k, -1),
+                     .value_depth = (size_t)size_at(y, -1),
+                     .scale = (float)params->scale,
+                     .causal = params->causal};
+    return describe(job, y, QUERY, &a->q, &a->q_strides) &&
+           describe(job, y, KEY, &a->k, &a->k_strides) &&
+           describe(job, y, VALUE, &a->v, &a->v_strides) &&
+           (!masked || describe(job, y, MASK, &a->mask, &a->mask_strides));
+}
 
-    // The heads of a query lie side by side, as the projection that usually follows wants them.
+// The heads of a row lie side by side, as the projections around attention want them.
+static HeadStrides interleaved(size_t heads, size_t rows, size_t depth) {
+    return (HeadStrides){.batch = (ptrdiff_t)(rows * heads * depth),
+                         .head = (ptrdiff_t)depth,
+                         .row = (ptrdiff_t)(heads * depth)};
+}
+
+static bool attention_run(Job *job) {
+    Tensor *out = job->out;
+    Attention a;
+    if (!describe_all(job, &out->shape, job->node->input_count > MASK, &a) || !job_allocate(job))
+        return false;
     a.y = (float *)out->data;
-    a.y_strides =
-        (HeadStrides){.batch = queries * heads * depth, .head = depth, .row = heads * depth};
+    a.y_strides = interleaved(a.heads, a.queries, a.value_depth);
     out->stride[out->shape.rank - 3] = a.y_strides.head;
     out->stride[out->shape.rank - 2] = a.y_strides.row;
     return cpu_attention(job->cpu, &a) || fail_memory(job->err);
 }
 
-static double attention_flops(const Node *node) {
+// dy follows the other inputs. The result is dq, dk and dv, interleaved, flat and end to end.
+static bool backward_run(Job *job) {
+    size_t last = job->node->input_count - 1;
+    const Shape *y = &job_input(job, last)->shape;
+    Attention a;
+    AttentionGradients g;
+    if (!describe_all(job, y, last > MASK, &a) || !describe(job, y, last, &g.dy, &g.dy_strides) ||
+        !job_allocate(job))
+        return false;
+    g.dq_strides = interleaved(a.heads, a.queries, a.depth);
+    g.dk_strides = interleaved(a.kv_heads, a.keys, a.depth);
+    g.dv_strides = interleaved(a.kv_heads, a.keys, a.value_depth);
+    g.dq = (float *)job->out->data;
+    g.dk = g.dq + a.batch * (size_t)g.dq_strides.batch;
+    g.dv = g.dk + a.batch * (size_t)g.dk_strides.batch;
+    return cpu_attention_backward(job->cpu, &a, &g) || fail_memory(job->err);
+}
+
+// Those of products over the keys' depth and over the values', for a result of shape y.
+static double flops_of(const Node *node, const Shape *y, int key_products, int value_products) {
     const Shape *k = &node->inputs[KEY]->shape;
-    Shape rows = shape_axes(&node->shape, 0, node->shape.rank - 1);
-    double depths = (double)(size_at(k, -1) + size_at(&node->shape, -1));
+    Shape rows = shape_axes(y, 0, y->rank - 1);
+    double depths = (double)(key_products * size_at(k, -1) + value_products * size_at(y, -1));
     return 2 * (double)shape_elements(&rows) * (double)size_at(k, -2) * depths;
 }
 
-static const Op op_attention = {.name = "attention",
-                                .params_size = sizeof(AttentionParams),
-                                .run = attention_run,
-                                .flops = attention_flops};
+static double attention_flops(const Node *node) { return flops_of(node, &node->shape, 1, 1); }
+static double backward_flops(const Node *node) {
+    return flops_of(node, &node->inputs[node->input_count - 1]->shape, 3, 2);
+}
 
 // Repeats each head of keys or values for the query heads that share it.
 static Node *spread_heads(Builder *b, Node *x, int64_t heads) {
@@ -92,13 +120,17 @@ static Node *spread_heads(Builder *b, Node *x, int64_t heads) {
     return build_take(b, x, &(Indices){.axis = x->shape.rank - 3, .count = 1, .index = {index}});
 }
 
-static Node *spell_out(Builder *b, Node *const in[4], const AttentionParams *params,
-                       const Shape *shape) {
-    int64_t heads = size_at(shape, -3), queries = size_at(shape, -2),
-            keys = size_at(&in[KEY]->shape, -2);
-    int rank = in[KEY]->shape.rank;
-    Node *scores = build_matmul(
-        b, in[QUERY], build_transpose(b, spread_heads(b, in[KEY], heads), rank - 2, rank - 1));
+// x @ y.mT, where y has the heads of the keys, and x those of a result of this shape.
+static Node *compare_rows(Builder *b, Node *x, Node *y, const Shape *shape) {
+    int rank = y->shape.rank;
+    return build_matmul(
+        b, x, build_transpose(b, spread_heads(b, y, size_at(shape, -3)), rank - 2, rank - 1));
+}
+
+static Node *spell_out_weights(Builder *b, Node *const in[4], const AttentionParams *params,
+                               const Shape *shape) {
+    int64_t queries = size_at(shape, -2), keys = size_at(&in[KEY]->shape, -2);
+    Node *scores = compare_rows(b, in[QUERY], in[KEY], shape);
     scores = build_binary(b, &op_mul, scores, build_real(b, params->scale));
     if (in[MASK]) scores = build_binary(b, &op_add, scores, in[MASK]);
     Node *hidden = build_real(b, -INFINITY);
@@ -110,11 +142,69 @@ static Node *spell_out(Builder *b, Node *const in[4], const AttentionParams *par
         scores = build_where(b, later, hidden, scores);
     }
     if (!scores) return NULL;
-    // A query that sees nothing gets zeros, where softmax would give NaN.
-    Node *weights = build_softmax(b, scores, scores->shape.rank - 1, false);
-    weights = build_where(b, build_compare(b, IS_EQUAL, scores, hidden), build_real(b, 0), weights);
-    return build_reshape(b, build_matmul(b, weights, spread_heads(b, in[VALUE], heads)), shape);
+    // A query that sees nothing gets zeros, where softmax would give NaN, and so would its
+    // gradient.
+    int axis = scores->shape.rank - 1;
+    if (keys == 0) return scores;
+    Node *best = build_reduce(b, &reduce_max, scores, (Axes){1U << axis, true});
+    Node *blind = build_compare(b, IS_EQUAL, best, hidden), *zero = build_real(b, 0);
+    return build_where(b, blind, zero,
+                       build_softmax(b, build_where(b, blind, zero, scores), axis, false));
 }
+
+static Node *spell_out(Builder *b, Node *const in[4], const AttentionParams *params,
+                       const Shape *shape) {
+    Node *weights = spell_out_weights(b, in, params, shape);
+    Node *values = spread_heads(b, in[VALUE], size_at(shape, -3));
+    return build_reshape(b, build_matmul(b, weights, values), shape);
+}
+
+static const Op op_attention_backward = {.name = "attention_backward",
+                                         .params_size = sizeof(AttentionParams),
+                                         .run = backward_run,
+                                         .flops = backward_flops};
+
+// The gradient of a mask is that of all the scores, so it is spelt out.
+static Node *mask_gradient(Builder *b, const Backward *back) {
+    const Shape *shape = &back->dy->shape;
+    Node *weights = spell_out_weights(b, back->inputs, back->params, shape);
+    Node *slopes = compare_rows(b, back->dy, back->inputs[VALUE], shape);
+    Node *mean = build_reduce(b, &reduce_sum, build_mul(b, back->dy, back->y),
+                              (Axes){1U << (shape->rank - 1), true});
+    return build_mul(b, weights, build_sub(b, slopes, mean));
+}
+
+static void attention_grad(Builder *b, const Backward *back) {
+    Node *inputs[MASK + 2];
+    size_t count = back->input_count;
+    for (size_t i = 0; i < count; i++) inputs[i] = back->inputs[i];
+    inputs[count] = back->dy;
+    if (count > MASK && back->wanted[MASK]) back->dx[MASK] = mask_gradient(b, back);
+
+    int rank = back->dy->shape.rank;
+    Shape parts[MASK];
+    int64_t starts[MASK + 1] = {0};
+    for (int i = QUERY; i <= VALUE; i++) {
+        parts[i] = with_batch_of(&back->dy->shape, &inputs[i]->shape);
+        parts[i].size[rank - 3] = size_at(&inputs[i]->shape, -2);
+        parts[i].size[rank - 2] = size_at(&inputs[i]->shape, -3);
+        if (!build_check(b, shape_check(&parts[i], b->err))) return;
+        starts[i + 1] = starts[i] + shape_elements(&parts[i]);
+    }
+    Node *all = build_node(b, &op_attention_backward, DTYPE_F32, &(Shape){1, {starts[MASK]}},
+                           inputs, count + 1, back->params);
+    for (int i = QUERY; i <= VALUE; i++) {
+        if (!back->wanted[i]) continue;
+        Node *part = build_slice(b, all, 0, starts[i], starts[i + 1] - starts[i], 1);
+        back->dx[i] = build_transpose(b, build_reshape(b, part, &parts[i]), rank - 3, rank - 2);
+    }
+}
+
+static const Op op_attention = {.name = "attention",
+                                .params_size = sizeof(AttentionParams),
+                                .run = attention_run,
+                                .flops = attention_flops,
+                                .grad = attention_grad};
 
 // Gives the result's shape, with an axis for the heads even where the inputs have none.
 static bool attention_shape(Builder *b, Node *const in[3], Shape *shape) {

@@ -92,6 +92,28 @@ static float bound(const Node *node, float otherwise) {
     return node ? *(const float *)node->value.data : otherwise;
 }
 
+static bool find_elements(Job *job, const Node *node, const float **elements) {
+    *elements = node ? job_elements(job, &node->value) : NULL;
+    return !node || *elements;
+}
+
+// The convolution's own bias comes before the tail's scale, and the kernel's comes after it.
+static bool find_channel_terms(Job *job, Epilogue *epilogue) {
+    const float *own;
+    if (!find_elements(job, job->node->input_count > 2 ? job->node->inputs[2] : NULL, &own) ||
+        !find_elements(job, job->tail.scale, &epilogue->scale) ||
+        !find_elements(job, job->tail.bias, &epilogue->bias))
+        return false;
+    if (own && !epilogue->scale) epilogue->bias = own;
+    if (!own || !epilogue->scale) return true;
+    size_t channels = (size_t)job->out->shape.size[1];
+    float *bias = job_scratch(job, channels * sizeof *bias);
+    for (size_t i = 0; bias && i < channels; i++)
+        bias[i] = own[i] * epilogue->scale[i] + (epilogue->bias ? epilogue->bias[i] : 0);
+    epilogue->bias = bias;
+    return bias != NULL;
+}
+
 // As job_epilogue(), for a result and a residual with their channels last.
 static bool image_epilogue(Job *job, Epilogue *epilogue) {
     const Tail *tail = &job->tail;
@@ -99,11 +121,7 @@ static bool image_epilogue(Job *job, Epilogue *epilogue) {
                            .low = bound(tail->low, -INFINITY),
                            .high = bound(tail->high, INFINITY),
                            .residual_first = tail->residual_first};
-    const Node *bias = job->node->input_count > 2 ? job->node->inputs[2] : tail->bias;
-    if (bias) {
-        epilogue->bias = job_elements(job, &bias->value);
-        if (!epilogue->bias) return false;
-    }
+    if (!find_channel_terms(job, epilogue)) return false;
     if (!tail->residual) return job_allocate_image(job);
 
     const Tensor *residual = &tail->residual->value;

@@ -59,6 +59,7 @@ struct Backward {
 
 // The elementwise work that has been fused on to the end of a product. Any node may be NULL.
 typedef struct {
+    Node *scale; // for a convolution alone: a factor for each channel, which comes before `bias`
     Node *bias, *residual;
     Node *low, *high; // of ACTIVATION_CLAMP
     Activation activation;

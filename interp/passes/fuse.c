@@ -17,7 +17,8 @@ static bool is_bias(const Node *x, const Node *product) {
 
 static bool extend_by_sum(Tail *tail, const Node *product, Node *term) {
     if (tail->residual) return false;
-    if (product->input_count == 2 && !tail->bias && !tail->activation && is_bias(term, product))
+    bool has_bias = tail->bias || (product->input_count > 2 && !tail->scale);
+    if (!has_bias && !tail->activation && is_bias(term, product))
         tail->bias = term;
     else if (term->pattern == product->pattern)
         tail->residual = term;
@@ -26,11 +27,20 @@ static bool extend_by_sum(Tail *tail, const Node *product, Node *term) {
     return true;
 }
 
+// As a batch norm with given moments starts.
+static bool extend_by_factor(Tail *tail, const Node *product, Node *factor) {
+    bool is_first = !tail->scale && !tail->bias && !tail->residual && !tail->activation;
+    if (!is_first || product->op->bias_axis != 1 || !is_bias(factor, product)) return false;
+    tail->scale = factor;
+    return true;
+}
+
 bool tail_extend(Tail *tail, const Node *product, const Node *last, const Node *next) {
     const Pointwise *op = chainable(next);
     if (!op || next->pattern != product->pattern) return false;
     Node *other = next->inputs[next->inputs[0] == last ? next->input_count - 1 : 0];
     if (op == &op_add) return extend_by_sum(tail, product, other);
+    if (op == &op_mul) return extend_by_factor(tail, product, other);
 
     bool raises = op == &op_max || op == &op_at_least, lowers = op == &op_min || op == &op_at_most;
     bool clamps = (raises || lowers) && other->shape.rank == 0;

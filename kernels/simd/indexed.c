@@ -44,6 +44,12 @@ INLINE void finish_tile(size_t rows, size_t vectors, const Indexed *p, size_t ro
     Finish finish = p->finish;
     const ptrdiff_t *y_rows = p->y_rows + row;
     float *y = p->y + column;
+    if (finish.scale) {
+        UNROLL for (size_t j = 0; j < vectors; j++) {
+            Vec scale = vec_load(finish.scale + column + j * LANES);
+            UNROLL for (size_t i = 0; i < rows; i++) tile[i][j] *= scale;
+        }
+    }
     if (finish.bias) {
         UNROLL for (size_t j = 0; j < vectors; j++) {
             Vec bias = vec_load(finish.bias + column + j * LANES);

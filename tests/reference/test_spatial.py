@@ -171,6 +171,20 @@ def test_norms_and_products(nnl, expression, peer, shapes):
     compare(nnl, expression, peer, *shapes)
 
 
+@pytest.mark.parametrize("causal", [False, True])
+def test_grouped_attention(nnl, causal):
+    def peer(q, k, v):
+        return functional.scaled_dot_product_attention(q, k, v, is_causal=causal, enable_gqa=True)
+
+    shapes = [(2, 6, 210, 20), (2, 2, 210, 20), (2, 2, 210, 9)]
+    compare(nnl, spell("attention", 3, dict(causal=causal)), peer, *shapes)
+
+
+def test_attention_with_a_learned_mask(nnl):
+    shapes = [(2, 3, 5, 8), (2, 3, 11, 8), (2, 3, 11, 8), (3, 5, 11)]
+    compare(nnl, "attention(a, b, c, d)", functional.scaled_dot_product_attention, *shapes)
+
+
 def test_a_residual_block_with_given_moments(nnl):
     def peer(x, weight, bias, gain):
         mean, variance = bias.detach(), gain.detach().abs() + 1

@@ -29,7 +29,8 @@ static ptrdiff_t at(HeadStrides strides, size_t batch, size_t head, size_t row) 
            (ptrdiff_t)row * strides.row;
 }
 
-static void exact_query(const Attention *a, size_t batch, size_t head, size_t query, double *y) {
+// One query's weights, for the caller to free.
+static double *exact_weights(const Attention *a, size_t batch, size_t head, size_t query) {
     size_t kv_head = head / (a->heads / a->kv_heads);
     const float *q = a->q + at(a->q_strides, batch, head, query);
     double *scores = allocate(a->keys, sizeof *scores), max = -DBL_MAX, sum = 0;
@@ -41,10 +42,69 @@ static void exact_query(const Attention *a, size_t batch, size_t head, size_t qu
         max = fmax(max, scores[key]);
     }
     for (size_t key = 0; key < a->keys; key++) sum += scores[key] = exp(scores[key] - max);
-    for (size_t key = 0; key < a->keys && sum != 0; key++)
+    for (size_t key = 0; key < a->keys && sum != 0; key++) scores[key] /= sum;
+    return scores;
+}
+
+static void exact_query(const Attention *a, size_t batch, size_t head, size_t query, double *y) {
+    size_t kv_head = head / (a->heads / a->kv_heads);
+    double *weights = exact_weights(a, batch, head, query);
+    for (size_t key = 0; key < a->keys; key++)
         for (size_t i = 0; i < a->value_depth; i++)
-            y[i] += scores[key] / sum * a->v[at(a->v_strides, batch, kv_head, key) + i];
-    free(scores);
+            y[i] += weights[key] * a->v[at(a->v_strides, batch, kv_head, key) + i];
+    free(weights);
+}
+
+// The three gradients lie end to end, each as its namesake does.
+typedef struct {
+    const Attention *attention;
+    const float *dy;
+    size_t dk, dv, count;
+} Backward;
+
+static void exact_backward(const Backward *back, size_t batch, size_t head, size_t query,
+                           const double *y, double *gradients) {
+    const Attention *a = back->attention;
+    size_t kv_head = head / (a->heads / a->kv_heads);
+    ptrdiff_t q = at(a->q_strides, batch, head, query), row = at(a->y_strides, batch, head, query);
+    double *weights = exact_weights(a, batch, head, query);
+    for (size_t key = 0; key < a->keys; key++) {
+        ptrdiff_t k = at(a->k_strides, batch, kv_head, key);
+        ptrdiff_t v = at(a->v_strides, batch, kv_head, key);
+        double slope = 0;
+        for (size_t i = 0; i < a->value_depth; i++) {
+            slope += back->dy[row + i] * (a->v[v + i] - y[row + i]) * weights[key] * a->scale;
+            gradients[back->dv + v + i] += weights[key] * back->dy[row + i];
+        }
+        for (size_t i = 0; i < a->depth; i++) {
+            gradients[q + i] += slope * a->k[k + i];
+            gradients[back->dk + k + i] += slope * a->q[q + i];
+        }
+    }
+    free(weights);
+}
+
+static void run_backward(const Cpu *cpu, const void *operation, float *y) {
+    const Backward *back = operation;
+    const Attention *a = back->attention;
+    AttentionGradients gradients = {
+        back->dy,     y,           y + back->dk, y + back->dv, a->y_strides, a->q_strides,
+        a->k_strides, a->v_strides};
+    ck_assert(cpu_attention_backward(cpu, a, &gradients));
+}
+
+static void check_backward(const Attention *a, const double *y) {
+    size_t rows = a->batch * a->heads * a->queries, kv_rows = a->batch * a->kv_heads * a->keys;
+    float *dy = random_floats(rows * a->value_depth, 5);
+    Backward back = {a, dy, .dk = rows * a->depth, .dv = (rows + kv_rows) * a->depth};
+    back.count = back.dv + kv_rows * a->value_depth;
+    double *want = allocate(back.count, sizeof *want);
+    for (size_t i = 0; i < rows; i++)
+        exact_backward(&back, i / a->queries / a->heads, i / a->queries % a->heads, i % a->queries,
+                       y, want);
+    check_trial((Trial){run_backward, &back, back.count, NULL, want, 2e-6});
+    free(dy);
+    free(want);
 }
 
 // The first query sees nothing, the second only late keys, and the third has the least float added
@@ -95,6 +155,7 @@ static void check_attention(Attention a, Form form) {
                     want + at(a.y_strides, batch, head, i % a.queries));
     }
     check_trial((Trial){run_attention, &a, rows * a.value_depth, NULL, want, 2e-6 * a.scale});
+    if (form < SHARP) check_backward(&a, want);
     free(q);
     free(k);
     free(v);

@@ -69,7 +69,8 @@ static void check_conv(Conv conv, int turn, double rounding) {
         size_t count = counts[c.makes];
         float *bias = random_floats(channels[c.makes], 3), *residual = random_floats(count, 4);
         Epilogue *epilogue = &c.conv.epilogue;
-        *epilogue = (Epilogue){bias, activations[turn % 5], -0.5F, 2, residual, turn % 2};
+        *epilogue = (Epilogue){bias,     activations[turn % 5], -0.5F, 2, residual,
+                               turn % 2, turn % 4 ? bias : NULL};
         if (c.makes == WEIGHT || turn % 3 == 2) *epilogue = (Epilogue){0};
         c.in_place = epilogue->residual && !epilogue_adds_last(epilogue) && turn % 3 == 0;
         for (size_t i = 0; i < count; i++)

@@ -88,7 +88,7 @@ START_TEST(applies_the_epilogue) {
         c.matmul.a = lay_out(BY_ROWS, 1, m, k, &a);
         c.matmul.b = lay_out(BY_COLUMNS, 1, k, n, &b);
         c.matmul.epilogue =
-            (Epilogue){form < 4 ? bias : NULL, _i, -0.25F, 0.5F, NULL, form % 4 > 1};
+            (Epilogue){form < 4 ? bias : NULL, _i, -0.25F, 0.5F, NULL, form % 4 > 1, NULL};
         check_matmul(c, 1, form > 0 && form < 5);
         free(a);
         free(b);

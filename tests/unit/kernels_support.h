@@ -105,7 +105,8 @@ static inline double exact_gelu_tanh(double x) { // (1 + tanh(u)) / 2 is sigmoid
 static inline double exact_epilogue(const Epilogue *epilogue, double sum, size_t bias_index,
                                     size_t index) {
     double residual = epilogue->residual ? epilogue->residual[index] : 0;
-    double x = sum + (epilogue->bias ? epilogue->bias[bias_index] : 0);
+    double x = sum * (epilogue->scale ? epilogue->scale[bias_index] : 1) +
+               (epilogue->bias ? epilogue->bias[bias_index] : 0);
     if (epilogue->residual_first) x += residual;
     switch (epilogue->activation) {
     case ACTIVATION_RELU: x = exact_relu(x); break;
