@@ -1,6 +1,6 @@
 # `make lint` and `make format`. Each lint-* target is one check, and also runs alone.
 
-SHELL_SCRIPTS := $(shell grep -lsE '^\#!.*sh$$' .ci/* tests/run*) $(wildcard tests/cli/*.sh)
+SHELL_SCRIPTS := $(shell grep -lsE '^\#!.*sh$$' .ci/* tests/run* docs/images/remake) $(wildcard tests/cli/*.sh)
 # The examples for Whisper use its model file, so a reference test checks them.
 NNL_FILES := $(shell find stdlib examples -name '*.nnl' -not -path 'examples/whisper/*')
 TIDIED := $(patsubst %.c,$B/%.tidy,$(filter-out $(SIMD),$(filter %.c,$(C_FILES)))) \

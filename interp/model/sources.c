@@ -48,8 +48,13 @@ static SourceFile *add_row(Sources *sources, const char *prefix, const char *key
                      .length = row->length,
                      .is_stored = true};
     const char *home_key = arena_string(&sources->arena, row->name);
-    return add_file(sources, (SourceFile){.source = source, .key = home_key ? key : NULL,
-        .prefix = prefix, .home = home, .home_key = home_key}, err);
+    return add_file(sources,
+                    (SourceFile){.source = source,
+                                 .key = home_key ? key : NULL,
+                                 .prefix = prefix,
+                                 .home = home,
+                                 .home_key = home_key},
+                    err);
 }
 
 // ---- The stdlib
@@ -68,7 +73,7 @@ static SourceFile *add_stdlib(Sources *sources, const StdlibFile *file, Error *e
 
 bool sources_add_prelude(Sources *sources, Vm *vm, Error *err) {
     for (const StdlibFile *file = stdlib_files; file->name; file++) {
-        if (starts_with(file->name, "models/")) continue;
+        if (starts_with(file->name, "models/") || starts_with(file->name, "onnx/")) continue;
         SourceFile *added = add_stdlib(sources, file, err);
         if (!added || !vm_add_prelude(vm, &added->source)) return false;
         added->is_prelude = true;

@@ -22,7 +22,7 @@ typedef struct {
     const Manifest *home; // the checkpoint that it came out of, or NULL
     const char *home_key; // and its key there
     const Base *base;     // of which it is the entry, or NULL
-    bool is_prelude;      // of the stdlib but not of `models`, so never stored
+    bool is_prelude;      // of the stdlib but not of `models` or `onnx`, so never stored
 } SourceFile;
 
 // Starts as all zeros. A source lasts until sources_free(), even once it is out of `files`.
