@@ -1,12 +1,43 @@
 // restore.c: `nnl restore`.
-#include "interp/cli/cli.h"
+#include <inttypes.h>
+#include <string.h>
 
-static bool run(Invocation *invocation) {
-    return fail(invocation->err, "nnl restore is not built yet");
+#include "interp/cli/sql.h"
+#include "interp/store/history.h"
+#include "lang/syntax/number.h"
+
+Store *open_to_write(const Invocation *invocation) {
+    const char *name = invocation->words.items[0];
+    if (is_hub_name(name) || (is_model_file(name) && !store_recognizes(name))) {
+        fail(invocation->err, "%s is read-only, and nnl %s takes a whole model file", name,
+             invocation->command->name);
+        return NULL;
+    }
+    return store_open(name, invocation->err);
 }
 
-const Command restore_command = {.name = "restore",
-                                 .usage = "",
-                                 .summary = "Not built yet.",
-                                 .options = (const Option *const[]){NULL},
-                                 .run = run};
+static bool restore(Invocation *invocation) {
+    const char *word = invocation->words.items[1];
+    int64_t id = 0, added = 0;
+    if (read_integer(word, strlen(word), 10, &id) != NUMBER_OK || id < 1)
+        return fail_usage(invocation->err,
+                          "N is the id of a checkpoint, as `nnl history` lists them, got '%s'",
+                          word);
+    Store *store = open_to_write(invocation);
+    bool ok = store && store_restore(store, id, &added, invocation->err);
+    store_close(store);
+    if (!ok) return false;
+    Text text = {0};
+    text_format(&text, "added checkpoint %" PRId64 ", equal to %" PRId64 "\n", added, id);
+    return print_output(invocation, &text);
+}
+
+const Command restore_command = {
+    .name = "restore",
+    .usage = "FILE N",
+    .summary = "Adds a checkpoint that equals checkpoint N.\nThose in between stay in the history.",
+    .least_words = 2,
+    .most_words = 2,
+    .options = (const Option *const[]){NULL},
+    .run = restore,
+};

@@ -58,7 +58,7 @@ static bool add_module(Model *model, Manifest *manifest, const Tree *tree, size_
     const Module *module = entry->value.type == VALUE_MODULE ? entry->value.module : NULL;
 
     // A list can be changed at any time, but the stored source would not build it so again.
-    if (module && entry->first == index &&
+    if (module && entry->first == index && vm_root(model->vm).type != VALUE_UNSET &&
         (!module->path || strcmp(module->path, entry->path) != 0))
         return fail(model->err,
                     "cannot save '%s', which joined the tree after the top level had run",
@@ -98,9 +98,17 @@ static bool keep_names(Model *model, Tree *tree, Arena *arena) {
     return true;
 }
 
+bool model_tree_so_far(Model *model, bool with_assets, Tree *tree) {
+    Value root = vm_root(model->vm);
+    if (root.type == VALUE_UNSET) root = vm_find(model->vm, "model");
+    *tree = (Tree){0};
+    return !is_module(root) || tree_collect(model->vm, root, with_assets, tree);
+}
+
 static bool add_tree(Model *model, bool with_assets, Manifest *manifest) {
     Tree tree = {0};
-    bool ok = model_tree(model, with_assets, &tree) && keep_names(model, &tree, &manifest->arena);
+    bool ok =
+        model_tree_so_far(model, with_assets, &tree) && keep_names(model, &tree, &manifest->arena);
     for (size_t i = 0; ok && i < tree.entries.count; i++) {
         const TreeEntry *entry = &tree.entries.items[i];
         if (entry_is_module(entry))
@@ -119,9 +127,7 @@ bool model_describe(Model *model, bool with_assets, Manifest *manifest) {
     size_t at = 0;
     for (const MapEntry *asset; ok && with_assets && (asset = map_next(vm_assets(model->vm), &at));)
         ok = add_asset(model, manifest, asset->key.string->bytes, asset->value);
-    bool has_tree = vm_root(model->vm).type != VALUE_UNSET;
-    return ok && (!has_tree || add_tree(model, with_assets, manifest)) &&
-           manifest_index(manifest, model->err);
+    return ok && add_tree(model, with_assets, manifest) && manifest_index(manifest, model->err);
 }
 
 // ---- Writing
@@ -175,7 +181,6 @@ bool model_claim(Model *model) {
 static bool bind_to_checkpoint(Model *model, int64_t id) {
     Manifest stored = {0};
     if (!store_load(model->store, id, &stored, model->err)) return false;
-    if (model->sources.stored) manifest_swap_sources(&model->stored, &stored); // they are in use
     manifest_free(&model->stored);
     model->stored = stored;
     return true;

@@ -5,6 +5,9 @@
 
 #include "interp/model/model.h"
 
+// As model_tree, but also while the top level runs, and empty if there is no `model`.
+bool model_tree_so_far(Model *model, bool with_assets, Tree *tree);
+
 // Fills an empty manifest with the model as it is now, without reading or computing a weight. A
 // script with no `model` has no modules. The manifest must not outlive the model.
 bool model_describe(Model *model, bool with_assets, Manifest *manifest);

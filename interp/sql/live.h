@@ -5,17 +5,11 @@
 // is refused with advice, and no file is ever written. Every call fails into the model's Error.
 #pragma once
 
-#include "interp/model/model.h"
+#include "interp/sql/connection.h"
 
-typedef struct {
-    int width;        // of the terminal; 0 for no limit
-    bool colour;      // for the column names
-    size_t most_rows; // of each statement; 0 for no limit
-    bool changed;     // set if weights changed, even by a call that failed
-} SqlShow;
-
-// Runs SQL text, and adds its rows to `out` as `nnl sql` shows them on a terminal.
-bool model_sql_show(Model *model, const char *sql, SqlShow *show, Text *out);
+// As connection_run. `*changed` is set if weights changed, even by a call that failed.
+bool model_sql(Model *model, const char *sql, const Cell *cells, size_t count, const RowSink *sink,
+               bool *changed);
 
 // Adds the names of the tables, their columns and nnl's functions to a set. They live in `arena`.
 bool model_sql_names(Model *model, Arena *arena, Table *names);

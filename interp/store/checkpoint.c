@@ -68,7 +68,7 @@ static bool write_contents(Saver *saver, const StoreProgress *progress, Error *e
 // ---- The tree ----
 
 // SQLite would turn a NaN into NULL, which stands for none.
-static Cell cell_setting(const Setting *setting) {
+Cell cell_setting(const Setting *setting) {
     switch (setting->kind) {
     case SETTING_INTEGER: return cell_integer(setting->integer);
     case SETTING_REAL: return isnan(setting->real) ? cell_text("nan") : cell_real(setting->real);

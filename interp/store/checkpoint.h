@@ -10,3 +10,5 @@ bool checkpoint_write(Database *db, Manifest *manifest, Session session,
 
 // Adds a checkpoint that equals `id`, which exists, within a transaction of the caller's.
 bool checkpoint_copy(Database *db, int64_t id, const char *label, int64_t *copy, Error *err);
+
+Cell cell_setting(const Setting *setting); // as the `value` of a hyperparameter

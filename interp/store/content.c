@@ -1,17 +1,15 @@
 // content.c: reading contents lazily with every chunk checked, and writing them with none twice.
 #include "interp/store/content.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
-
-#include "interp/store/statistics.h"
 
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "chunks hold little-endian elements, and are copied as they are"
 #endif
 
 enum {
-    HASH_DIGITS = 32,
     MAX_CHUNK_BYTES = 999000000, // SQLite's limit for a row is 10^9
     BATCH_BYTES = 32 << 20,
 };
@@ -158,16 +156,6 @@ bool content_is_in_use(const Store *store, int64_t id) {
     return content != NULL;
 }
 
-// "[2,3]", as SQLite's json_array() spells it.
-static ShapeText shape_json(const Shape *shape) {
-    ShapeText json = shape_show(shape);
-    char *out = json.text;
-    for (const char *in = json.text; *in; in++)
-        if (*in != ' ') *out++ = *in;
-    *out = '\0';
-    return json;
-}
-
 static bool parse_shape(const char *json, Shape *shape) {
     Error ignored;
     *shape = (Shape){0};
@@ -219,6 +207,31 @@ Origin *content_origin(Store *store, Query *query, int column, const char *kind,
     return NULL;
 }
 
+static double real_or_nan(const Query *query, int column) {
+    if (query_type(query, column) == SQLITE_NULL) return NAN;
+    return sqlite3_column_double(query->statement, column);
+}
+
+bool content_measures(Origin *origin, Measures *measures, Error *err) {
+    if (!store_hash(origin)) return measure_origin(origin, measures, err);
+    Content *content = (Content *)origin;
+    Query query = query_start(
+        &content->store->db,
+        "SELECT min, max, mean, std, l2, zeros, nans, infs FROM nnl_content WHERE id = ?",
+        (Cell[]){cell_integer(content->id)}, err);
+    bool found = query_next(&query);
+    if (found) {
+        *measures = (Measures){.summary = {real_or_nan(&query, 0), real_or_nan(&query, 1),
+                                           real_or_nan(&query, 2), real_or_nan(&query, 3),
+                                           real_or_nan(&query, 4)},
+                               .zeros = query_integer(&query, 5),
+                               .nans = query_integer(&query, 6),
+                               .infs = query_integer(&query, 7)};
+        memcpy(measures->hash, content->hash, sizeof measures->hash);
+    }
+    return query_end(&query) && (found || chunk_missing(content, 0, err));
+}
+
 // ---- Writing ----
 
 static void advance(ContentWriter *writer, size_t bytes) {
@@ -236,14 +249,19 @@ bool content_writer_flush(ContentWriter *writer, Error *err) {
 
 // Good bytes replace a damaged chunk of the same hash, or the new checkpoint would inherit the
 // damage.
+bool content_put_chunk(Database *db, const void *bytes, size_t size, XXH128_canonical_t *hash,
+                       Error *err) {
+    *hash = hash_chunk(bytes, size);
+    return database_run(db,
+                        "INSERT INTO nnl_chunk(hash, data) VALUES(?, ?) ON CONFLICT(hash) "
+                        "DO UPDATE SET data = excluded.data WHERE data IS NOT excluded.data",
+                        (Cell[]){cell_blob(hash, sizeof *hash), cell_blob(bytes, size)}, err);
+}
+
 static bool write_chunk(ContentWriter *writer, const void *bytes, size_t size, Error *err) {
-    XXH128_canonical_t hash = hash_chunk(bytes, size);
+    XXH128_canonical_t hash;
+    if (!content_put_chunk(writer->db, bytes, size, &hash, err)) return false;
     if (!array_push(&writer->pieces, hash)) return fail_memory(err);
-    if (!database_run(writer->db,
-                      "INSERT INTO nnl_chunk(hash, data) VALUES(?, ?) ON CONFLICT(hash) "
-                      "DO UPDATE SET data = excluded.data WHERE data IS NOT excluded.data",
-                      (Cell[]){cell_blob(&hash, sizeof hash), cell_blob(bytes, size)}, err))
-        return false;
     advance(writer, size);
     writer->uncommitted += size;
     return writer->uncommitted < BATCH_BYTES || content_writer_flush(writer, err);
@@ -275,9 +293,7 @@ static bool write_chunks(ContentWriter *writer, ContentKey *key, Statistics *sta
         statistics_add(statistics, origin->dtype, chunk, size / dtype_size(origin->dtype));
         if (!write_chunk(writer, chunk, size, err)) return false;
     }
-    XXH128_hash_t hash = XXH3_128bits_digest(writer->hasher);
-    snprintf(key->hash, sizeof key->hash, "%016llx%016llx", (unsigned long long)hash.high64,
-             (unsigned long long)hash.low64);
+    spell_hash(writer->hasher, key->hash);
     return true;
 }
 

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "interp/store/file.h"
+#include "interp/store/measures.h"
 
 // Small enough that a chunk is still in the cache when it is hashed, and that an edit is cheap.
 enum { CHUNK_BYTES = 1 << 20 };
@@ -16,6 +17,9 @@ enum { CHUNK_BYTES = 1 << 20 };
 // An origin for the content that a row describes from `column` on, or NULL if that fails the query.
 // Errors call it by its `kind` ("tensor") and `name`.
 Origin *content_origin(Store *store, Query *query, int column, const char *kind, const char *name);
+
+// The measures of a content as its row has them, or of any other origin by reading it.
+bool content_measures(Origin *origin, Measures *measures, Error *err);
 
 bool content_is_in_use(const Store *store, int64_t id); // whether an origin of this store reads it
 
@@ -37,6 +41,10 @@ typedef struct {
 // a source as one value, so each is one chunk.
 bool content_write_tensor(ContentWriter *writer, Origin *origin, int64_t *id, Error *err);
 bool content_write_whole(ContentWriter *writer, Origin *origin, int64_t *id, Error *err);
+
+// Stores a chunk under its hash, unless the file has it.
+bool content_put_chunk(Database *db, const void *bytes, size_t size, XXH128_canonical_t *hash,
+                       Error *err);
 
 // Commits what was written, moves it into the main file, and begins another transaction.
 bool content_writer_flush(ContentWriter *writer, Error *err);

@@ -37,6 +37,7 @@ bool database_fail(const Database *db, Error *err) {
     case SQLITE_ERROR: // our SQL is sound, so the tables are not
     case SQLITE_CORRUPT:
     case SQLITE_NOTADB: return database_damaged(db, err, "%s", cause);
+    case SQLITE_INTERRUPT: return fail(err, "interrupted") || error_mark(err, ERROR_INTERRUPTED);
     case SQLITE_BUSY: cause = "it is locked by another process"; break;
     case SQLITE_FULL: cause = disk_full; break;
     case SQLITE_READONLY: cause = "the file or its folder is read-only"; break;
@@ -78,18 +79,29 @@ bool database_open(Database *db, const char *path, const char *name, DatabaseMod
     return false;
 }
 
+bool database_open_memory(Database *db, const char *name, Error *err) {
+    *db = (Database){.name = name};
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX;
+    if (sqlite3_open_v2(":memory:", &db->sqlite, flags, NULL) == SQLITE_OK) return true;
+    database_close(db);
+    return fail_memory(err);
+}
+
 // A foreign trigger could delete chunks, and a view or a virtual table in the place of one of our
 // tables might never end. Mapped pages would count as our memory, and crash us if the file shrank.
-bool database_configure(Database *db, Error *err) {
-    static const struct {
+static bool configure(Database *db, bool is_for_user, Error *err) {
+    static const char *harmless_modules[] = {"json_each", "json_tree", NULL};
+    const struct {
         int option, value;
     } guards[] = {
-        {SQLITE_DBCONFIG_DEFENSIVE, 1},   {SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0},
-        {SQLITE_DBCONFIG_ENABLE_VIEW, 0}, {SQLITE_DBCONFIG_ENABLE_TRIGGER, 0},
+        {SQLITE_DBCONFIG_DEFENSIVE, 1},
+        {SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0},
+        {SQLITE_DBCONFIG_ENABLE_VIEW, is_for_user},
+        {SQLITE_DBCONFIG_ENABLE_TRIGGER, 0},
         {SQLITE_DBCONFIG_DQS_DML, 0},
     };
     bool ok = sqlite3_busy_timeout(db->sqlite, BUSY_MILLISECONDS) == SQLITE_OK &&
-              sqlite3_drop_modules(db->sqlite, NULL) == SQLITE_OK;
+              (is_for_user || sqlite3_drop_modules(db->sqlite, harmless_modules) == SQLITE_OK);
     for (size_t i = 0; ok && i < sizeof guards / sizeof *guards; i++)
         ok = sqlite3_db_config(db->sqlite, guards[i].option, guards[i].value, NULL) == SQLITE_OK;
     if (!ok)
@@ -100,11 +112,14 @@ bool database_configure(Database *db, Error *err) {
                            err);
 }
 
+bool database_configure(Database *db, Error *err) { return configure(db, false, err); }
+bool database_configure_for_user(Database *db, Error *err) { return configure(db, true, err); }
+
 void database_close(Database *db) {
     for (size_t i = 0; i < db->statements.count; i++)
         sqlite3_finalize(db->statements.entries[i].value);
     table_free(&db->statements);
-    sqlite3_close(db->sqlite);
+    if (!db->is_borrowed) sqlite3_close(db->sqlite);
     *db = (Database){0};
 }
 
@@ -123,7 +138,7 @@ Cell cell_blob(const void *bytes, size_t size) {
     return (Cell){.type = SQLITE_BLOB, .bytes = bytes, .size = size};
 }
 
-static int bind(sqlite3_stmt *statement, int index, const Cell *cell) {
+int cell_bind(sqlite3_stmt *statement, int index, const Cell *cell) {
     switch (cell->type) {
     case SQLITE_INTEGER: return sqlite3_bind_int64(statement, index, cell->integer);
     case SQLITE_FLOAT: return sqlite3_bind_double(statement, index, cell->real);
@@ -143,7 +158,7 @@ static sqlite3_stmt *prepare(Database *db, const char *sql, Error *err) {
         database_fail(db, err);
         return NULL;
     }
-    if (table_set(&db->statements, sql, statement)) return statement;
+    if (db->is_borrowed || table_set(&db->statements, sql, statement)) return statement;
     sqlite3_finalize(statement);
     fail_memory(err);
     return NULL;
@@ -154,7 +169,7 @@ Query query_start(Database *db, const char *sql, const Cell *cells, Error *err) 
     query.failed = !query.statement;
     int count = cells ? sqlite3_bind_parameter_count(query.statement) : 0;
     for (int i = 0; i < count && !query.failed; i++)
-        if (bind(query.statement, i + 1, &cells[i]) != SQLITE_OK)
+        if (cell_bind(query.statement, i + 1, &cells[i]) != SQLITE_OK)
             query.failed = !database_fail(db, err);
     return query;
 }
@@ -168,8 +183,9 @@ bool query_next(Query *query) {
 }
 
 bool query_end(Query *query) {
-    if (sqlite3_reset(query->statement) != SQLITE_OK && !query->failed)
-        return database_fail(query->db, query->err);
+    sqlite3_stmt *statement = query->statement;
+    int status = query->db->is_borrowed ? sqlite3_finalize(statement) : sqlite3_reset(statement);
+    if (status != SQLITE_OK && !query->failed) return database_fail(query->db, query->err);
     return !query->failed;
 }
 

@@ -7,7 +7,13 @@
 // The file may be anybody's, so its views and triggers are off and every column read is checked.
 #pragma once
 
+// A loadable extension must call the SQLite of the program that loads it, through a table.
+#ifdef NNL_EXTENSION
+#include <sqlite3ext.h>
+SQLITE_EXTENSION_INIT3
+#else
 #include <sqlite3.h>
+#endif
 
 #include "lang/base/arena.h"
 #include "lang/base/error.h"
@@ -17,6 +23,7 @@ typedef struct {
     sqlite3 *sqlite;
     const char *name; // as errors show it; borrowed
     bool writable;
+    bool is_borrowed; // somebody else will close it, so no statement stays prepared
     Table statements; // prepared, by their SQL
 } Database;
 
@@ -28,8 +35,15 @@ typedef enum {
 
 // Opens a file that exists, without reading it. `path` is absolute, and never taken for a URI.
 bool database_open(Database *db, const char *path, const char *name, DatabaseMode mode, Error *err);
-bool database_configure(Database *db, Error *err); // before any SQL; reads the file
-void database_close(Database *db);                 // accepts one that is zeroed or closed
+
+bool database_open_memory(Database *db, const char *name, Error *err); // a new, empty one
+
+// One of these comes before any SQL, and reads the file. The second is for queries that the user
+// wrote, and leaves the file's views and virtual tables on.
+bool database_configure(Database *db, Error *err);
+bool database_configure_for_user(Database *db, Error *err);
+
+void database_close(Database *db); // accepts one that is zeroed or closed
 
 // These record an error and return false.
 bool database_fail(const Database *db, Error *err); // SQLite's latest
@@ -49,6 +63,8 @@ Cell cell_integer(int64_t integer);
 Cell cell_real(double real);      // NULL for NaN
 Cell cell_text(const char *text); // NULL for NULL
 Cell cell_blob(const void *bytes, size_t size);
+
+int cell_bind(sqlite3_stmt *statement, int index, const Cell *cell); // gives SQLite's status
 
 // In what follows `cells` has one for each parameter, and the SQL outlives the connection.
 bool database_run(Database *db, const char *sql, const Cell *cells, Error *err);

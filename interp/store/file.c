@@ -137,32 +137,65 @@ static bool resolve(Store *store, Error *err) {
     return realpath(store->name, store->path) || fail_errno(err, "cannot open %s", store->name);
 }
 
+// In WAL mode even a reader makes files, which it cannot or should not do here.
+static DatabaseMode reading_mode(const Store *store, const Header *header) {
+    bool immutable =
+        header->in_wal_mode && size_of(store->path, "-wal") < 0 && !is_writable(store->path);
+    return immutable ? DATABASE_READ_IMMUTABLE : DATABASE_READ;
+}
+
 static bool connect_reader(Store *store, Error *err) {
     Header header;
     if (!read_header(store->path, store->name, &header, err) || !check_header(store, &header, err))
         return false;
     if (size_of(store->path, "-journal") > 0) tidy(store);
-
-    // In WAL mode even a reader makes files, which it cannot or should not do here.
-    bool immutable =
-        header.in_wal_mode && size_of(store->path, "-wal") < 0 && !is_writable(store->path);
-    DatabaseMode mode = immutable ? DATABASE_READ_IMMUTABLE : DATABASE_READ;
+    store->reading_mode = reading_mode(store, &header);
     int64_t version; // the WAL may hold a later header than the file does
-    return database_open(&store->db, store->path, store->name, mode, err) &&
+    return database_open(&store->db, store->path, store->name, store->reading_mode, err) &&
            database_configure(&store->db, err) &&
            database_integer(&store->db, "PRAGMA user_version", NULL, &version, err) &&
            check_version(store, version, err) && store_note_edits(store, err);
 }
 
-Store *store_open(const char *path, Error *err) {
+static Store *new_store(const char *name, Error *err) {
     Store *store = malloc(sizeof *store);
-    if (!store) {
-        fail_memory(err);
-        return NULL;
-    }
-    *store = (Store){.refs = 1, .name = strdup(path), .mutex = PTHREAD_MUTEX_INITIALIZER};
-    if (store->name ? resolve(store, err) && connect_reader(store, err) : fail_memory(err))
-        return store;
+    if (store)
+        *store = (Store){.refs = 1, .name = strdup(name), .mutex = PTHREAD_MUTEX_INITIALIZER};
+    if (store && store->name) return store;
+    free(store);
+    fail_memory(err);
+    return NULL;
+}
+
+Store *store_open(const char *path, Error *err) {
+    Store *store = new_store(path, err);
+    if (!store || (resolve(store, err) && connect_reader(store, err))) return store;
+    store_release(store);
+    return NULL;
+}
+
+bool store_connect(const Store *store, bool to_write, Database *db, Error *err) {
+    bool writes = to_write && !store->sealed && is_writable(store->path);
+    return database_open(db, store->path, store->name,
+                         writes ? DATABASE_WRITE : store->reading_mode, err);
+}
+
+static bool check_borrowed(Store *store, Error *err) {
+    int64_t application_id, version;
+    return database_integer(&store->db, "PRAGMA main.application_id", NULL, &application_id, err) &&
+           (application_id == APPLICATION_ID ||
+            fail(err, "%s is an SQLite database, but not a model file", store->name)) &&
+           database_integer(&store->db, "PRAGMA main.user_version", NULL, &version, err) &&
+           check_version(store, version, err);
+}
+
+Store *store_borrow(sqlite3 *sqlite, const char *name, Error *err) {
+    Store *store = new_store(name, err);
+    if (!store) return NULL;
+    const char *path = sqlite3_db_filename(sqlite, "main");
+    snprintf(store->path, sizeof store->path, "%s", path ? path : "");
+    store->db = (Database){.sqlite = sqlite, .name = store->name, .is_borrowed = true};
+    if (check_borrowed(store, err)) return store;
     store_release(store);
     return NULL;
 }
@@ -226,7 +259,7 @@ static void leave_wal_mode(Database *db) {
 bool store_is_claimed(const Store *store) { return store->lock.path != NULL; }
 
 void store_unclaim(Store *store) {
-    if (store->lock.path) leave_wal_mode(&store->db);
+    if (store->lock.path && !store->db.is_borrowed) leave_wal_mode(&store->db);
     store->db.writable = false;
     writer_lock_drop(&store->lock);
 }
@@ -240,7 +273,7 @@ Store *store_retain(Store *store) {
 
 void store_release(Store *store) {
     if (atomic_fetch_sub(&store->refs, 1) > 1) return;
-    bool was_connected = store->db.sqlite;
+    bool was_connected = store->db.sqlite && !store->db.is_borrowed;
     database_close(&store->db);
     if (was_connected && size_of(store->path, "-wal") == 0) tidy(store);
     pthread_mutex_destroy(&store->mutex);

@@ -28,6 +28,8 @@ struct Store {
     char *name;          // as the caller spelt it
     char path[PATH_MAX]; // absolute, with links resolved
     Database db;
+    DatabaseMode reading_mode;
+    int64_t draft; // the checkpoint that the open transaction added, or 0
     WriterLock lock;
     char *sealed; // why it may not be written, or NULL
     Session session;
@@ -40,6 +42,14 @@ Store *store_retain(Store *store);
 void store_release(Store *store);
 
 bool store_note_edits(Store *store, Error *err); // brings edits_seen up to date
+
+// Opens another connection to the file, not yet configured. It can write if that is asked for and
+// the file allows it.
+bool store_connect(const Store *store, bool to_write, Database *db, Error *err);
+
+// A store on the main database of a connection that outlives it. It reads within that connection's
+// transactions, and writes only through draft.h.
+Store *store_borrow(sqlite3 *sqlite, const char *name, Error *err);
 
 // Removes the files that SQLite keeps beside the database at `path`.
 bool remove_companions(const char *path, Error *err);

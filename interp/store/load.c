@@ -40,13 +40,12 @@ static bool load_checkpoint(Loader *loader, int64_t id, Error *err) {
 }
 
 static void read_source(Loader *loader, Query *query) {
-    Arena *arena = &loader->manifest->source_arena;
-    SourceRow row = {.name = query_text(query, 0, arena), .is_entry = query_flag(query, 1)};
+    SourceRow row = {.name = query_text(query, 0, loader->arena), .is_entry = query_flag(query, 1)};
     Origin *origin = content_origin(loader->store, query, 2, "source", row.name);
     if (!origin) return;
     row.length = origin_bytes(origin);
     if (row.length > UINT32_MAX) query_reject(query, 2); // a span could not reach its end
-    char *text = query->failed ? NULL : arena_alloc(arena, row.length + 1);
+    char *text = query->failed ? NULL : arena_alloc(loader->arena, row.length + 1);
     if (query_allocated(query, text) && !origin->read(origin, 0, row.length, text, query->err))
         query->failed = true;
     origin_release(origin);
@@ -193,24 +192,17 @@ static bool load_state(Loader *loader, Error *err) {
     return query_end(&query);
 }
 
-static void share_tied_origins(Manifest *manifest) {
-    for (size_t i = 0; i < manifest->tensors.count; i++) {
-        TensorRow *row = &manifest->tensors.items[i];
-        if (row->tied_to)
-            row->origin = origin_retain(manifest_tensor(manifest, row->tied_to)->origin);
-    }
-}
-
 bool store_load(Store *store, int64_t checkpoint, Manifest *manifest, Error *err) {
     Loader loader = {.store = store, .manifest = manifest, .arena = &manifest->arena};
-    bool ok = database_script(&store->db, "BEGIN", err) &&
+    bool is_own = !store->db.is_borrowed; // or else the statement in hand is the transaction
+    bool ok = (!is_own || database_script(&store->db, "BEGIN", err)) &&
               load_checkpoint(&loader, checkpoint, err) && load_tables(&loader, err) &&
               check_complete(&loader, err) && load_state(&loader, err) &&
               (manifest_index(manifest, err) || error_prefix(err, "cannot load %s", store->name)) &&
               store_note_edits(store, err);
-    database_rollback(&store->db);
+    if (is_own) database_rollback(&store->db);
     if (ok)
-        share_tied_origins(manifest);
+        manifest_share_ties(manifest);
     else
         manifest_free(manifest);
     return ok;

@@ -145,11 +145,13 @@ const TensorRow *manifest_tensor(const Manifest *manifest, const char *path) {
     return table_get(&manifest->index.tensors, path);
 }
 
-void manifest_swap_sources(Manifest *a, Manifest *b) {
-    Manifest old = *a;
-    a->sources = b->sources, b->sources = old.sources;
-    a->source_arena = b->source_arena, b->source_arena = old.source_arena;
-    a->index.sources = b->index.sources, b->index.sources = old.index.sources;
+void manifest_share_ties(Manifest *manifest) {
+    for (size_t i = 0; i < manifest->tensors.count; i++) {
+        TensorRow *row = &manifest->tensors.items[i];
+        if (!row->tied_to) continue;
+        origin_release(row->origin);
+        row->origin = origin_retain(manifest_tensor(manifest, row->tied_to)->origin);
+    }
 }
 
 bool state_add(TrainingState *state, const char *name, Origin *origin, Error *err) {
@@ -188,6 +190,5 @@ void manifest_free(Manifest *manifest) {
     array_free(&manifest->hyperparams);
     array_free(&manifest->tensors);
     arena_free(&manifest->arena);
-    arena_free(&manifest->source_arena);
     *manifest = (Manifest){0};
 }

@@ -93,7 +93,6 @@ void state_free(TrainingState *state);
 
 typedef struct {
     Arena arena;
-    Arena source_arena; // after a load, holds the sources' strings
     CheckpointRow checkpoint;
     ARRAY(SourceRow) sources;
     ARRAY(AssetRow) assets;
@@ -118,7 +117,6 @@ const HyperparamRow *manifest_hyperparam(const Manifest *manifest, const char *p
                                          const char *name);
 const TensorRow *manifest_tensor(const Manifest *manifest, const char *path);
 
-// Lets the sources of a loaded manifest outlive it, in another that was loaded too.
-void manifest_swap_sources(Manifest *a, Manifest *b);
+void manifest_share_ties(Manifest *manifest); // gives each tied row its target's origin
 
 void manifest_free(Manifest *manifest); // leaves it empty

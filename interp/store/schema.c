@@ -5,6 +5,8 @@
 // this through views, so the SQL keeps to what old versions of SQLite can parse.
 #include "interp/store/schema.h"
 
+#include <string.h>
+
 #include "interp/store/store.h"
 
 // clang-format off
@@ -281,6 +283,26 @@ bool schema_create(Database *db, Error *err) {
     text_format(&sql, "%s%s%s%s%s", data_tables, tree_tables, history_tables, views, pin_triggers);
     add_refusals(&sql);
     bool ok = sql.failed ? fail_memory(err) : database_script(db, text_string(&sql), err);
+    text_free(&sql);
+    return ok;
+}
+
+bool schema_shadow(Database *db, int64_t checkpoint, Error *err) {
+    static const char create[] = "CREATE ";
+    Text plain = {0}, sql = {0};
+    if (checkpoint != STORE_NEWEST)
+        text_format(&plain,
+                    "CREATE VIEW nnl_checkpoint AS "
+                    "SELECT * FROM main.nnl_checkpoint WHERE id <= %lld;",
+                    (long long)checkpoint);
+    text_format(&plain, "%s%s", views, pin_triggers);
+    add_refusals(&plain);
+    const char *rest = text_string(&plain);
+    for (const char *found; (found = strstr(rest, create)); rest = found + strlen(create))
+        text_format(&sql, "%.*sCREATE TEMP ", (int)(found - rest), rest);
+    text_add(&sql, rest);
+    bool ok = plain.failed || sql.failed ? fail_memory(err) : database_script(db, sql.bytes, err);
+    text_free(&plain);
     text_free(&sql);
     return ok;
 }

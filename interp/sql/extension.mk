@@ -1,0 +1,10 @@
+# The loadable extension. It must call the SQLite of the program that loads it, so whatever uses
+# SQLite is compiled once more to go through that program's table, and SQLite is not linked.
+EXTENSION := $(patsubst %.c,$B/extension/%.o,$(wildcard interp/store/*.c interp/sql/*.c))
+
+all: $B/libnnl_sqlite.so
+$B/libnnl_sqlite.so: LIBS := $(filter-out -lsqlite3 -ledit,$(LIBS))
+$B/libnnl_sqlite.so: $(EXTENSION) $B/libnnl.a
+	$(LINK) -shared -Wl,--as-needed $(if $(findstring sanitize,$(CFLAGS)),,-Wl,--no-undefined)
+$B/extension/%.o: %.c | $(HEADERS) have-packages ; $(COMPILE) -DNNL_EXTENSION
+$B/interp/sql/extension.tidy: CPPFLAGS += -DNNL_EXTENSION
