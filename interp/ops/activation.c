@@ -21,7 +21,7 @@ static double gelu_tanh(double x) { return 0.5 * x * (1 + gelu_step(x)); }
 static int64_t int_relu(int64_t x) { return x < 0 ? 0 : x; }
 static int64_t u64_relu(int64_t x) { return x; }
 
-static double gate(double dy, double x) { return x > 0 ? dy : 0; }
+static double gate(double dy, double x) { return x <= 0 ? 0 : dy; }
 static double silu_back(double dy, double x) {
     return dy * sigmoid(x) * (1 + x * (1 - sigmoid(x)));
 }
@@ -122,8 +122,16 @@ static Node *apply_gelu(Builder *b, Node *x, const Value *args) {
     return build_fail(b, "gelu's approximate is \"none\" or \"tanh\", not '%s'", approximate);
 }
 
+// min(x, 0), but with all of the gradient at 0, where relu has none.
+static double leak(double x, double zero) { return x > zero ? zero : x; }
+static Node *leak_grad(Builder *b, At at) {
+    return build_sub(b, at.dy, build_gate(b, at.dy, at.x));
+}
+static const Pointwise op_leak = {POINTWISE("leak"), KERNEL(BINARY_MIN), .binary = leak,
+                                  .grad = {leak_grad}};
+
 static Node *leaky_relu(Builder *b, Node *x, const Value *args) {
-    Node *below = build_binary(b, &op_at_most, x, build_integer(b, 0));
+    Node *below = build_binary(b, &op_leak, x, build_integer(b, 0));
     return build_add(b, build_unary(b, &op_relu, x), build_scale(b, below, args[1].real));
 }
 
@@ -133,7 +141,8 @@ static Node *softplus(Builder *b, Node *x, const Value *args) {
     Node *beta = build_real(b, args[1].real), *threshold = build_real(b, args[2].real);
     Node *scaled = build_mul(b, x, beta);
     // An overflow on the side that is not chosen would still make the gradient NaN.
-    Node *power = build_unary(b, &op_exp, build_binary(b, &op_at_most, scaled, threshold));
+    Node *safe = build_binary(b, &op_at_most, scaled, build_real(b, args[2].real + 1));
+    Node *power = build_unary(b, &op_exp, safe);
     Node *soft = build_div(b, build_unary(b, &op_log1p, power), beta);
     Node *linear = build_compare(b, IS_GREATER, scaled, threshold);
     return build_cast(b, build_where(b, linear, x, soft), dtype);

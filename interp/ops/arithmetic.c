@@ -81,28 +81,18 @@ static Node *modulus_grad(Builder *b, At at) {
     return build_mul(b, opposite_grad(b, at), build_binary(b, &op_floor_divide, at.other, at.x));
 }
 
-// 2 where x > y, 1 where they are equal, and 0 where x < y.
-static Node *lead(Builder *b, Node *x, Node *y) {
-    return build_plus(b, 1, build_unary(b, &op_sign, build_sub(b, x, y)));
-}
-
-// In a tie, max and min give each operand half, and clamp gives its bound nothing.
-static Node *share(Builder *b, Node *dy, Node *halves) {
+// dy where x > y, half of it where they are equal, and 0 where x < y.
+static Node *share(Builder *b, Node *dy, Node *x, Node *y) {
+    Node *halves = build_plus(b, 1, build_unary(b, &op_sign, build_sub(b, x, y)));
     return build_gate(b, build_mul(b, dy, build_scale(b, halves, 0.5)), halves);
 }
-static Node *max_grad(Builder *b, At at) { return share(b, at.dy, lead(b, at.x, at.other)); }
-static Node *min_grad(Builder *b, At at) { return share(b, at.dy, lead(b, at.other, at.x)); }
+static Node *max_grad(Builder *b, At at) { return share(b, at.dy, at.x, at.other); }
+static Node *min_grad(Builder *b, At at) { return share(b, at.dy, at.other, at.x); }
 static Node *raised_grad(Builder *b, At at) {
-    return build_gate(b, at.dy, lead(b, at.x, at.other));
+    return build_gate(b, at.dy, build_sub(b, at.y, at.other));
 }
 static Node *lowered_grad(Builder *b, At at) {
-    return build_gate(b, at.dy, lead(b, at.other, at.x));
-}
-static Node *floor_grad(Builder *b, At at) {
-    return build_gate(b, at.dy, build_sub(b, at.x, at.other));
-}
-static Node *ceiling_grad(Builder *b, At at) {
-    return build_gate(b, at.dy, build_sub(b, at.other, at.x));
+    return build_gate(b, at.dy, build_sub(b, at.other, at.y));
 }
 
 // Where the exponent is 0 the result is constant, even at a base of 0.
@@ -141,12 +131,11 @@ const Pointwise op_max = {POINTWISE("max"),      KERNEL(BINARY_MAX),
 const Pointwise op_min = {POINTWISE("min"),       KERNEL(BINARY_MIN),
                           .binary = smaller,      .integer = int_smaller,
                           .natural = u64_smaller, .grad = {min_grad, min_grad}};
-const Pointwise op_at_least = {POINTWISE("clamp"),    KERNEL(BINARY_MAX),
-                               .binary = larger,      .integer = int_larger,
-                               .natural = u64_larger, .grad = {raised_grad, floor_grad}};
+const Pointwise op_at_least = {POINTWISE("clamp"),    KERNEL(BINARY_MAX),    .binary = larger,
+                               .integer = int_larger, .natural = u64_larger, .grad = {raised_grad}};
 const Pointwise op_at_most = {POINTWISE("clamp"),     KERNEL(BINARY_MIN),
                               .binary = smaller,      .integer = int_smaller,
-                              .natural = u64_smaller, .grad = {lowered_grad, ceiling_grad}};
+                              .natural = u64_smaller, .grad = {lowered_grad}};
 const Pointwise op_and = {POINTWISE("bitwise_and"), .integer = int_and};
 const Pointwise op_or = {POINTWISE("bitwise_or"), .integer = int_or};
 
@@ -189,9 +178,14 @@ static Node *power(Builder *b, const Value *args) {
     return build_pow(b, x, exponent);
 }
 
+// As in PyTorch, an element that equals its bound gets no gradient, or half if the bound is a
+// tensor.
 static Node *clamp(Builder *b, Node *x, const Value *args) {
-    if (args[1].type != VALUE_NONE) x = build_binary(b, &op_at_least, x, arg_operand(b, args[1]));
-    if (args[2].type != VALUE_NONE) x = build_binary(b, &op_at_most, x, arg_operand(b, args[2]));
+    const Pointwise *const ops[2][2] = {{&op_max, &op_at_least}, {&op_min, &op_at_most}};
+    for (int side = 0; side < 2; side++) {
+        Node *bound = args[1 + side].type == VALUE_NONE ? NULL : arg_operand(b, args[1 + side]);
+        if (bound) x = build_binary(b, ops[side][bound->is_literal], x, bound);
+    }
     return x;
 }
 

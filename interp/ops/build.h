@@ -56,6 +56,9 @@ Node *build_integer(Builder *b, int64_t value);
 DType dtype_promoted(Node *const *operands, size_t count); // by PyTorch's rules
 Node *build_cast(Builder *b, Node *x, DType dtype);        // never gives a literal
 
+// For a value that is to be stored: fails on a literal that an integer dtype cannot hold.
+Node *build_exact_cast(Builder *b, Node *x, DType dtype);
+
 Node *build_adopt(Builder *b, Node *x); // a new node with the same elements, in row-major order
 
 // The dtype to compute a float result in: f64 for f64, and otherwise f32; and that of the result.
@@ -140,13 +143,13 @@ Node *build_gather(Builder *b, Node *x, int axis, Node *index);
 
 typedef struct Pointwise Pointwise;
 extern const Pointwise op_add, op_sub, op_mul, op_div, op_max, op_min, op_and, op_or;
-extern const Pointwise op_at_least, op_at_most; // max and min, as clamp differentiates them
+extern const Pointwise op_at_least, op_at_most; // max and min with a number, for clamp
 extern const Pointwise op_neg, op_sign, op_log1p, op_tanh, op_sigmoid, op_relu;
 extern const Pointwise op_abs, op_square, op_reciprocal, op_sqrt, op_rsqrt, op_exp, op_log;
 
 Node *build_unary(Builder *b, const Pointwise *op, Node *x);
 Node *build_binary(Builder *b, const Pointwise *op, Node *x, Node *y);
-Node *build_gate(Builder *b, Node *x, Node *open); // x where `open` is positive, and elsewhere 0
+Node *build_gate(Builder *b, Node *x, Node *open); // 0 where open <= 0, and elsewhere x
 Node *build_pow(Builder *b, Node *x, Node *exponent);
 
 static inline Node *build_add(Builder *b, Node *x, Node *y) {

@@ -1,4 +1,7 @@
 // cast.c: literals, the promotion of dtypes, casts, and the making of a module's tensors.
+#include <inttypes.h>
+#include <math.h>
+
 #include "interp/ops/args.h"
 
 static Node *build_literal(Builder *b, DType dtype, const void *value) {
@@ -80,6 +83,30 @@ Node *build_cast(Builder *b, Node *x, DType dtype) {
         dtype_convert(dtype, y->value.data, x->dtype, x->value.data,
                       (size_t)shape_elements(&x->shape));
     return y;
+}
+
+static void check_integer(Builder *b, int64_t number, DType dtype) {
+    int64_t narrow = 0, back = 0;
+    dtype_convert(dtype, &narrow, DTYPE_I64, &number, 1);
+    dtype_convert(DTYPE_I64, &back, dtype, &narrow, 1);
+    if (back != number || (number < 0 && dtype_is_unsigned(dtype)))
+        build_fail(b, "%" PRId64 " does not fit in %s", number, dtype_name(dtype));
+}
+
+static void check_real(Builder *b, double number, DType dtype) {
+    int bits = 8 * (int)dtype_size(dtype);
+    double low = dtype_is_unsigned(dtype) ? 0 : -ldexp(1, bits - 1), end = low + ldexp(1, bits);
+    if (!(trunc(number) >= low && number < end))
+        build_fail(b, "%g does not fit in %s", number, dtype_name(dtype));
+}
+
+Node *build_exact_cast(Builder *b, Node *x, DType dtype) {
+    bool is_checked = !b->failed && x->is_literal && dtype_is_integer(dtype) && x->dtype != dtype;
+    for (int64_t i = 0; is_checked && !b->failed && i < shape_elements(&x->shape); i++) {
+        if (x->dtype == DTYPE_I64) check_integer(b, ((const int64_t *)x->value.data)[i], dtype);
+        if (x->dtype == DTYPE_F64) check_real(b, ((const double *)x->value.data)[i], dtype);
+    }
+    return build_cast(b, x, dtype);
 }
 
 static Node *cast(Builder *b, const Value *args) {

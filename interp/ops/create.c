@@ -5,7 +5,7 @@
 
 // One element, repeated by strides of zero, so it costs no memory.
 Node *build_full(Builder *b, Node *value, DType dtype, const Shape *shape) {
-    return build_expand(b, build_cast(b, value, dtype), shape);
+    return build_expand(b, build_exact_cast(b, value, dtype), shape);
 }
 
 Node *build_zeros_like(Builder *b, const Node *x) {
@@ -104,7 +104,7 @@ static Node *eye(Builder *b, const Value *args) {
 // In the dtype that is asked for, or else in that of the number.
 static Node *in_dtype(Builder *b, Value value, Value dtype) {
     return dtype.type == VALUE_NONE ? arg_tensor(b, value)
-                                    : build_cast(b, arg_operand(b, value), dtype.dtype);
+                                    : build_exact_cast(b, arg_operand(b, value), dtype.dtype);
 }
 
 static Node *tensor(Builder *b, const Value *args) { return in_dtype(b, args[0], args[1]); }

@@ -179,7 +179,7 @@ static Node *fit_values(Builder *b, const Node *x, Node *values, const Shape *sh
     // A view of x itself would hold its buffer, and then all of x would have to be copied.
     if (values->op && values->op->kind == OP_VIEW && values->inputs[0] == x)
         values = build_copy(b, values);
-    values = build_cast(b, values, x->dtype);
+    values = build_exact_cast(b, values, x->dtype);
     while (values && values->shape.rank > shape->rank && values->shape.size[0] == 1)
         values = build_squeeze(b, values, 0);
     if (values && !shape_broadcasts_to(&values->shape, shape))
@@ -252,7 +252,7 @@ static Node *scatter_values(Builder *b, Node *x, const Value *args, bool accumul
     int axis = arg_axis(b, x, args[1]);
     Node *index = arg_tensor(b, args[2]), *values = arg_operand(b, args[3]);
     Indices at = indices_along(b, x, axis, index);
-    values = build_cast(b, values, x->dtype);
+    values = build_exact_cast(b, values, x->dtype);
     // The source may be larger than the index.
     for (int i = 0; !b->failed && values->shape.rank == x->shape.rank && i < x->shape.rank; i++)
         if (values->shape.size[i] > index->shape.size[i])

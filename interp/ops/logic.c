@@ -143,7 +143,7 @@ static Node *where(Builder *b, Node *condition, const Value *args) {
 
 static Node *masked_fill(Builder *b, Node *x, const Value *args) {
     Node *mask = arg_tensor(b, args[1]);
-    return build_where(b, mask, build_cast(b, arg_operand(b, args[2]), x->dtype), x);
+    return build_where(b, mask, build_exact_cast(b, arg_operand(b, args[2]), x->dtype), x);
 }
 
 // Keeps the elements whose column, less their row, compares so with the diagonal.

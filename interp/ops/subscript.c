@@ -154,7 +154,7 @@ static Node *write_subscript(Builder *b, Node *x, const Value *args) {
         Shape shape = mask->shape;
         while (shape.rank < x->shape.rank) shape.size[shape.rank++] = 1;
         mask = build_reshape(b, mask, &shape);
-        return build_where(b, mask, build_cast(b, values, x->dtype), x);
+        return build_where(b, mask, build_exact_cast(b, values, x->dtype), x);
     }
     Subscript s = parse_subscript(b, x, args[1].list);
     if (s.at.count) values = build_put(b, build_view(b, x, &s.view), &s.at, values, false);
