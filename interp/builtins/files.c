@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "interp/builtins/audio.h"
@@ -12,6 +13,7 @@
 #include "interp/formats/access.h"
 #include "interp/formats/gzip.h"
 #include "interp/formats/idx.h"
+#include "interp/formats/image.h"
 #include "interp/formats/kind.h"
 #include "interp/formats/npy.h"
 #include "interp/formats/tensor_file.h"
@@ -89,9 +91,14 @@ static bool load_array(Graph *graph, Origin *array, Value *out, Error *err) {
     return node != NULL;
 }
 
-static bool load_tensors(Graph *graph, Input *input, Value *out, Error *err) {
+// PyTorch saves a lone tensor with no name.
+static bool load_tensors(Graph *graph, Input *input, FileKind kind, Value *out, Error *err) {
     TensorSet set = {0};
-    bool ok = input_tensors(input, &set, err) && map_of_tensors(graph, &set, out, err);
+    bool ok = input_tensors(input, &set, err);
+    if (ok && kind == FILE_PYTORCH && set.count == 1 && !*set.items[0].name)
+        ok = load_array(graph, origin_retain(set.items[0].origin), out, err);
+    else if (ok)
+        ok = map_of_tensors(graph, &set, out, err);
     tensor_set_free(&set);
     return ok;
 }
@@ -121,11 +128,13 @@ static bool load_input(Graph *graph, Input *input, int64_t sample_rate, Value *o
     switch (kind) {
     case FILE_NPY: return load_array(graph, npy_read(input, err), out, err);
     case FILE_IDX: return load_array(graph, idx_read(input, err), out, err);
+    case FILE_PNG:
+    case FILE_JPEG: return load_array(graph, image_read(input, 3, err), out, err);
     case FILE_TABLE: return table_load(graph, input, &(TableOptions){0}, out, err);
     case FILE_SAFETENSORS:
     case FILE_NPZ:
     case FILE_PYTORCH:
-    case FILE_ZIP: return load_tensors(graph, input, out, err);
+    case FILE_ZIP: return load_tensors(graph, input, kind, out, err);
     case FILE_AUDIO: return audio_load(graph, input, sample_rate, out, err);
     case FILE_JSON: return load_json(input, out, err);
     case FILE_TEXT: return load_text(input, out, err);
@@ -238,6 +247,24 @@ static bool read_text(Call *call) {
            string_from_text(VALUE_STR, &text, &call->result, call->err);
 }
 
+static bool read_image(Call *call) {
+    int64_t channels = call->args[1].integer;
+    if (channels != 1 && channels != 3 && channels != 4)
+        return fail(call->err, "an image has 1, 3 or 4 channels, not %jd", (intmax_t)channels);
+    Input *input = open_argument(call);
+    bool ok = input && load_array(call->graph, image_read(input, (int)channels, call->err),
+                                  &call->result, call->err);
+    input_release(input);
+    return ok;
+}
+
+static bool is_folder(Call *call) {
+    const char *path = readable(call);
+    struct stat status;
+    if (path) call->result = value_bool(stat(path, &status) == 0 && S_ISDIR(status.st_mode));
+    return path != NULL;
+}
+
 static bool exists(Call *call) {
     const char *path = readable(call);
     if (path) call->result = value_bool(access(path, F_OK) == 0);
@@ -279,6 +306,10 @@ static const Builtin file_builtins[] = {
      "tokenizer, other JSON as plain values, and text as a str. Any may be gzipped.",
      load, NULL},
     {"read_text(file: path) -> str", "A file's text, whatever it looks like.", read_text, NULL},
+    {"read_image(file: path, channels: int = 3) -> tensor",
+     "A PNG or JPEG image, upright, as u8[channels, height, width]: grey, RGB or RGBA.", read_image,
+     NULL},
+    {"is_folder(file: path) -> bool", "Whether the path leads to a folder.", is_folder, NULL},
     {"exists(file: path) -> bool", "Whether there is such a file or folder.", exists, NULL},
     {"list_files(folder: path) -> list[path]",
      "The paths of the files and folders in a folder, sorted, without the hidden ones.", list_files,

@@ -2,9 +2,10 @@
 #include "interp/model/import.h"
 
 #include "interp/cli/cli.h"
+#include "interp/cli/notes.h"
 
 static const Option option_model = {"model", 0, "SCRIPT",
-                                    "the model to fill (default: by config.json)"};
+                                    "the model to fill (default: by config.json, or the names)"};
 static const Option option_rename = {"rename", 0, "REGEX=TO",
                                      "rename tensors before matching; \\1 is a group"};
 static const Option option_partial = {"partial", 0, NULL,
@@ -12,10 +13,12 @@ static const Option option_partial = {"partial", 0, NULL,
 
 static bool import(Invocation *invocation) {
     ARRAY(const char *) renames = {0};
+    Text notes = {0};
     Import job = {.source = invocation->words.items[0],
                   .output = option_value(invocation, &option_output),
                   .script = option_value(invocation, &option_model),
-                  .partial = option_value(invocation, &option_partial)};
+                  .partial = option_value(invocation, &option_partial),
+                  .notes = &notes};
     if (!job.output)
         return fail_usage(invocation->err, "nnl import needs -o FILE, the model file to make");
 
@@ -27,6 +30,8 @@ static bool import(Invocation *invocation) {
     job.renames = renames.items;
     job.rename_count = renames.count;
     ok = ok && import_model(&job, &options, &invocation->details, invocation->err);
+    report_notes(invocation->terminal, &notes);
+    text_free(&notes);
     if (ok && invocation->details.length) {
         Error warning;
         fail(&warning, "the missing tensors were initialised, and the unused ones left out");
@@ -39,9 +44,9 @@ static bool import(Invocation *invocation) {
 const Command import_command = {
     .name = "import",
     .usage = "SOURCE -o FILE",
-    .summary = "Makes a model file from a checkpoint.\nSOURCE is hf:org/name[@revision], a folder "
-               "or a .safetensors file. From a model\n"
-               "file, it makes one with today's `models.*` sources.",
+    .summary = "Makes a model file from a checkpoint.\nSOURCE is hf:org/name[@revision], a folder, "
+               "or a .safetensors, PyTorch or .npz file.\nFrom a model file, it makes one with "
+               "today's `models.*` sources.",
     .least_words = 1,
     .most_words = 1,
     .options = (const Option *const[]){&option_output, &option_model, &option_rename,

@@ -1,8 +1,10 @@
 // columns.c: finds a table's header under any titles, and the kind of each column.
 #include "interp/formats/columns.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 #include "interp/formats/text_file.h"
 #include "lang/base/suggest.h"
@@ -66,6 +68,26 @@ static bool find_header(Columns *table, HeaderChoice choice, const Row **header,
     *header = table->rows++;
     table->height--;
     return true;
+}
+
+// Whether the last row is labelled as a total, and holds the sum of a column.
+static bool ends_in_total(const Columns *table) {
+    size_t last = table->height - 1;
+    const char *label = columns_text(table, last, 0);
+    if (last < 2 || (!strcasestr(label, "total") && strncasecmp(label, "sum", 3) != 0))
+        return false;
+    for (size_t column = 1; column < table->rows[last].filled; column++) {
+        for (const char *decimal = ".,"; *decimal; decimal++) {
+            Cell total = cell_read(columns_text(table, last, column), *decimal);
+            double sum = 0;
+            for (size_t row = 0; cell_is_number(total) && row < last; row++) {
+                Cell cell = cell_read(columns_text(table, row, column), *decimal);
+                if (cell_is_number(cell)) sum += cell.real;
+            }
+            if (sum != 0 && fabs(sum - total.real) <= 1e-9 * fabs(sum)) return true;
+        }
+    }
+    return false;
 }
 
 // Columns at the right with nothing at all in them are left out.
@@ -196,8 +218,9 @@ static bool interpret(Columns *table, const TableOptions *options, Error *err) {
     table->height = table->grid.rows.count;
     if (table->height == 0) return fail(err, "the table is empty");
     bool ok = find_header(table, options->header, &header, err) &&
-              (table->height > 0 || fail(err, "the table has a header, but no rows")) &&
-              measure(table, header, err) && name_columns(table, header, &by_name, err);
+              (table->height > 0 || fail(err, "the table has a header, but no rows"));
+    if (ok && ends_in_total(table)) table->height--;
+    ok = ok && measure(table, header, err) && name_columns(table, header, &by_name, err);
     for (size_t i = 0; ok && i < options->text_count; i++)
         ok = mark_text(&by_name, options->text[i], err);
     table_free(&by_name);

@@ -8,12 +8,13 @@
 
 #include "interp/formats/json.h"
 #include "interp/formats/kind.h"
-#include "interp/formats/safetensors.h"
+#include "interp/formats/tensor_file.h"
 
 struct Repository {
     char *source;
-    Hub *hub;      // or else:
-    char *folder;  // "", or with a slash at its end
+    Hub *hub;     // or else:
+    char *folder; // "", or with a slash at its end
+    Text notes;
     FileKind kind; // of a local source
 };
 
@@ -22,10 +23,10 @@ static bool open_local(Repository *repository, Error *err) {
     if (!file_kind(source, &repository->kind, err)) return false;
     if (repository->kind == FILE_FOLDER)
         repository->folder = format_string("%s%s", source, ends_with(source, "/") ? "" : "/");
-    else if (repository->kind == FILE_SAFETENSORS || repository->kind == FILE_JSON)
+    else if (kind_holds_tensors(repository->kind) || repository->kind == FILE_JSON)
         repository->folder = strndup(source, slash ? (size_t)(slash + 1 - source) : 0);
     else
-        return fail_kind(err, source, repository->kind, "a safetensors file");
+        return fail_kind(err, source, repository->kind, "a .safetensors, .npz or PyTorch file");
     return repository->folder || fail_memory(err);
 }
 
@@ -47,6 +48,7 @@ Repository *repository_open(const char *source, const HubObserver *observer, Err
 void repository_close(Repository *repository) {
     if (!repository) return;
     hub_close(repository->hub);
+    text_free(&repository->notes);
     free(repository->folder);
     free(repository->source);
     free(repository);
@@ -69,13 +71,6 @@ bool repository_file(Repository *repository, const char *name, char **path, Erro
     return true;
 }
 
-static bool read_weights(const char *path, TensorSet *set, Error *err) {
-    Input *input = input_open(path, err);
-    bool ok = input && safetensors_read(input, set, err);
-    input_release(input);
-    return ok;
-}
-
 // Adds the tensors that the index places in this shard, and strikes them from `unseen`.
 static bool read_shard(Repository *repository, const char *shard, json_t *unseen, TensorSet *set,
                        Error *err) {
@@ -83,7 +78,7 @@ static bool read_shard(Repository *repository, const char *shard, json_t *unseen
     if (!repository_file(repository, shard, &path, err)) return false;
     if (!path) return fail(err, "%s lacks the shard %s", repository->source, shard);
     TensorSet found = {0};
-    bool ok = read_weights(path, &found, err);
+    bool ok = tensor_file_read(path, &found, err);
     for (size_t i = 0; ok && i < found.count; i++) {
         const NamedTensor *tensor = &found.items[i];
         if (strcmp(json_text_at(unseen, tensor->name), shard) != 0) continue;
@@ -120,21 +115,31 @@ static bool read_index(Repository *repository, const char *path, TensorSet *set,
     return ok;
 }
 
-bool repository_tensors(Repository *repository, TensorSet *set, Error *err) {
-    const char *source = repository->source;
-    if (repository->kind == FILE_SAFETENSORS) return read_weights(source, set, err);
-    if (repository->kind == FILE_JSON) return read_index(repository, source, set, err);
-
-    char *whole = NULL, *index = NULL;
-    bool ok = repository_file(repository, "model.safetensors", &whole, err) &&
-              (whole || repository_file(repository, "model.safetensors.index.json", &index, err));
-    if (whole)
-        ok = read_weights(whole, set, err);
-    else if (index)
-        ok = read_index(repository, index, set, err);
-    else if (ok)
-        ok = fail(err, "%s has neither model.safetensors nor model.safetensors.index.json", source);
-    free(whole);
-    free(index);
-    return ok;
+static bool read_folder(Repository *repository, TensorSet *set, Error *err) {
+    static const char *const names[] = {"model.safetensors", "model.safetensors.index.json",
+                                        "pytorch_model.bin", "pytorch_model.bin.index.json"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        char *path = NULL;
+        if (!repository_file(repository, names[i], &path, err)) return false;
+        if (!path) continue;
+        bool ok = ends_with(names[i], ".json")
+                      ? read_index(repository, path, set, err)
+                      : tensor_file_weights(path, set, &repository->notes, err);
+        free(path);
+        return ok;
+    }
+    return fail(err, "%s has neither model.safetensors nor pytorch_model.bin, whole or in shards",
+                repository->source);
 }
+
+bool repository_tensors(Repository *repository, TensorSet *set, Error *err) {
+    if (repository->kind == FILE_FOLDER) return read_folder(repository, set, err);
+    if (repository->kind == FILE_JSON) return read_index(repository, repository->source, set, err);
+    return tensor_file_weights(repository->source, set, &repository->notes, err);
+}
+
+const char *repository_notes(const Repository *repository) {
+    return text_string(&repository->notes);
+}
+
+bool repository_is_file(const Repository *repository) { return repository->kind != FILE_FOLDER; }

@@ -1,6 +1,6 @@
 // repository.h: the files of a pretrained model, wherever they are.
 //
-// The source is "hf:org/name[@revision]", a folder, a .safetensors file or the index of a sharded
+// The source is "hf:org/name[@revision]", a folder, a file of tensors or the index of a sharded
 // one. For the last two, the other files are those beside it.
 #pragma once
 
@@ -19,4 +19,6 @@ bool repository_file(Repository *repository, const char *name, char **path, Erro
 // Adds the weights, from all their shards. The caller frees the set even after a failure.
 bool repository_tensors(Repository *repository, TensorSet *set, Error *err);
 
+const char *repository_notes(const Repository *repository);  // lines on how the weights were found
+bool repository_is_file(const Repository *repository);       // as opposed to a folder or the hub
 const char *repository_commit(const Repository *repository); // NULL unless it is on the hub

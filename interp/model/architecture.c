@@ -42,12 +42,9 @@ static bool try_file(const char *key, Value config, Repository *repository,
 static bool load_config(Repository *repository, const char *name, Value *config, Error *err) {
     char *path = NULL;
     Graph graph = {0};
-    bool ok =
-        repository_file(repository, "config.json", &path, err) &&
-        (path ||
-         fail(err, "%s has no config.json to tell its architecture; give a script with --model",
-              name)) &&
-        value_load(&graph, path, 0, config, err);
+    bool ok = repository_file(repository, "config.json", &path, err) &&
+              (path || fail(err, "%s has no config.json", name)) &&
+              value_load(&graph, path, 0, config, err);
     if (ok && (config->type != VALUE_MAP || !is_plain_data(*config)))
         ok = fail(err, "%s is not a JSON object", path);
     if (!ok) value_replace(config, value_none());

@@ -6,6 +6,7 @@
 
 #include "interp/builtins/files.h"
 #include "interp/builtins/pattern.h"
+#include "interp/formats/tensor_file.h"
 #include "lang/base/output.h"
 
 static bool rename_all(TensorSet *set, const char *rule, Error *err) {
@@ -62,35 +63,116 @@ static bool convert(Model *model, Value *tensors) {
             fail(model->err, "convert must return a map, got %s", value_described(converted)));
 }
 
-static bool fill_and_save(Model *model, TensorSet *set, const Import *import, Text *problems) {
+// ---- The marks that PyTorch's wrappers leave on names
+
+// Where the name has `part`, which ends in a dot, as its first part or, if `anywhere`, as any.
+static char *find_part(char *name, const char *part, bool anywhere) {
+    char *found = strstr(name, part);
+    while (found && found != name && found[-1] != '.') found = strstr(found + 1, part);
+    return anywhere || found == name ? found : NULL;
+}
+
+static size_t count_with_part(const TensorSet *set, const char *part, bool anywhere) {
+    size_t count = 0;
+    for (size_t i = 0; i < set->count; i++)
+        count += find_part(set->items[i].name, part, anywhere) != NULL;
+    return count;
+}
+
+static bool tree_has_part(const Tree *tree, const char *part) {
+    for (size_t i = 0; i < tree->entries.count; i++)
+        if (find_part((char *)tree->entries.items[i].path, part, true)) return true;
+    return false;
+}
+
+// torch.compile may wrap any module, and DataParallel the whole. A model's own names are kept.
+static void unwrap(TensorSet *set, const Tree *tree, Text *notes) {
+    static const char *const parts[] = {"_orig_mod.", "module."};
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        bool anywhere = i == 0;
+        size_t count = count_with_part(set, parts[i], anywhere), length = strlen(parts[i]);
+        if (count == 0 || (!anywhere && count < set->count) || tree_has_part(tree, parts[i]))
+            continue;
+        for (size_t j = 0; j < set->count; j++)
+            for (char *at; (at = find_part(set->items[j].name, parts[i], anywhere));)
+                memmove(at, at + length, strlen(at + length) + 1);
+        if (notes) text_format(notes, "dropped '%s' from the tensors' names\n", parts[i]);
+    }
+}
+
+// ---- Importing
+
+// A model that has no source yet gets one made from the tensors' names.
+static bool fill(Model *model, TensorSet *set, const Import *import, Text *problems) {
+    bool is_bare = !model->sources.entry;
+    Tree tree = {0};
+    Text source = {0};
     Value tensors = value_none();
-    bool ok = tensor_set_rename(set, import->renames, import->rename_count, model->err) &&
-              map_of_tensors(vm_graph(model->vm), set, &tensors, model->err) &&
-              convert(model, &tensors) &&
-              match_tensors(model, tensors.map, import->partial, problems) &&
-              model_save(model, import->output, "import");
+    bool ok = is_bare || model_tree(model, false, &tree);
+    if (ok) unwrap(set, &tree, import->notes);
+    tree_free(&tree);
+    ok = ok && tensor_set_rename(set, import->renames, import->rename_count, model->err) &&
+         (!is_bare || (bare_source(model->vm, set, &source) &&
+                       model_load_text(model, "model.nnl", source.bytes))) &&
+         map_of_tensors(vm_graph(model->vm), set, &tensors, model->err) &&
+         convert(model, &tensors) && match_tensors(model, tensors.map, import->partial, problems);
     value_release(tensors);
+    text_free(&source);
+    return ok;
+}
+
+static bool fill_and_save(Model *model, TensorSet *set, const Import *import, Text *problems) {
+    bool is_bare = !model->sources.entry;
+    bool ok = fill(model, set, import, problems) && model_save(model, import->output, "import");
+    if (ok && is_bare && import->notes)
+        text_add(import->notes, "made a tree from the tensors' names, to look into; for a model "
+                                "that runs, give its script with --model\n");
+    return ok;
+}
+
+bool import_bare_open(Model *model, const char *path) {
+    TensorSet set = {0};
+    Text unshown = {0}, problems = {0};
+    bool ok = tensor_file_weights(path, &set, &unshown, model->err) &&
+              (fill(model, &set, &(Import){0}, &problems) || error_prefix(model->err, "%s", path));
+    tensor_set_free(&set);
+    text_free(&unshown);
+    text_free(&problems);
+    return ok;
+}
+
+// Leaves the model without a source if nothing tells its architecture. A config.json that lies
+// beside a single file may be for something else, so the file imports even if that is of no use.
+static bool load_architecture(Model *model, const Import *import) {
+    Repository *repository = model->repository;
+    Text source = {0};
+    char *config = NULL;
+    bool ok = repository_file(repository, "config.json", &config, model->err);
+    if (config) {
+        ok = architecture_source(repository, import->source, &model->options, &source, model->err);
+        if (ok)
+            ok = model_load_text(model, "model.nnl", source.bytes);
+        else if (repository_is_file(repository))
+            ok = model_warn(model, "%s", model->err->text);
+    }
+    free(config);
+    text_free(&source);
     return ok;
 }
 
 bool import_repository(const Import *import, Repository *repository, const ModelOptions *options,
                        Text *problems, Error *err) {
-    Text source = {0};
     TensorSet set = {0};
-    Model *model = NULL;
-    bool ok = (import->script ||
-               architecture_source(repository, import->source, options, &source, err)) &&
-              (model = model_new(options, err));
-    if (ok) {
-        model->repository = repository;
-        ok = (import->script ? model_load(model, import->script)
-                             : model_load_text(model, "model.nnl", source.bytes)) &&
-             repository_tensors(repository, &set, err) &&
-             fill_and_save(model, &set, import, problems);
-    }
+    Model *model = model_new(options, err);
+    if (!model) return false;
+    model->repository = repository;
+    bool ok =
+        (import->script ? model_load(model, import->script) : load_architecture(model, import)) &&
+        repository_tensors(repository, &set, err);
+    if (ok && import->notes) text_add(import->notes, repository_notes(repository));
+    ok = ok && fill_and_save(model, &set, import, problems);
     model_free(model);
     tensor_set_free(&set);
-    text_free(&source);
     return ok;
 }
 
