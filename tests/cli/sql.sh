@@ -46,9 +46,9 @@ for where in "i = 7" "i > 20.5" "i <= -1" "i BETWEEN 3 AND 9 AND i2 = 1" "i0 = 1
     "i1 = 3" "i2 IN (0, 3) AND i0 < 1" "i3 = 0" "i3 IS NULL AND i < 2" "i = '5'" "i < 'x'" "i = NULL" \
     "i = 1.5" "i1 > 0 AND i1 < 2 AND i2 > 1" "(i = 1 OR i0 = 1)" "i < 1e30"; do
     asks "CREATE TEMP TABLE plain AS SELECT * FROM weights WHERE path = 'grid';
-          SELECT group_concat(value + 0.0) FROM plain WHERE $where;
-          SELECT group_concat(value + 0.0) FROM weights WHERE path = 'grid' AND $where"
-    test "$(sed -n 1p "$OUTPUT")" = "$(sed -n 2p "$OUTPUT")" || complain "$where" "$OUTPUT"
+          SELECT count(*), sum(1 << value) FROM plain WHERE $where;
+          SELECT count(*), sum(1 << value) FROM weights WHERE path = 'grid' AND $where"
+    test "$(sort -u "$OUTPUT" | wc -l)" = 1 || complain "$where" "$OUTPUT"
 done
 asks "SELECT * FROM weights WHERE path = 'grid' AND i = 17; SELECT * FROM weights WHERE path = 'half'"
 output_is $'grid\t17\t1\t1\t1\t\t17.0' $'half\t0\t\t\t\t\t1.5'
