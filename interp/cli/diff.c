@@ -1,11 +1,11 @@
 // diff.c: `nnl diff`.
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "interp/cli/cli.h"
 #include "interp/formats/tensor_file.h"
 #include "interp/inspect/diff.h"
 #include "interp/model/cache.h"
+#include "interp/model/import.h"
 #include "interp/model/save.h"
 
 // One of the two models. A model file gives its rows without running its source.
@@ -32,7 +32,9 @@ static bool open_from_hub(const Invocation *invocation, const char *name, Side *
 static bool open_source(const Invocation *invocation, const char *name, Side *side) {
     Tree tree = {0};
     bool ok = (side->model = start_model(invocation, MODE_QUIET)) &&
-              model_load(side->model, name) && model_tree(side->model, true, &tree) &&
+              (is_tensor_file(name) ? import_bare_open(side->model, name)
+                                    : model_load(side->model, name)) &&
+              model_tree(side->model, true, &tree) &&
               model_describe(side->model, true, &side->manifest);
     tree_free(&tree);
     return ok;
@@ -50,14 +52,6 @@ static void side_close(Side *side) {
     store_close(side->store);
 }
 
-static bool is_bare(const char *name) {
-    FileKind kind = FILE_UNKNOWN;
-    Error ignored; // opening it will tell
-    struct stat status;
-    return stat(name, &status) == 0 && S_ISREG(status.st_mode) && !is_model_file(name) &&
-           file_kind(name, &kind, &ignored) && kind_holds_tensors(kind);
-}
-
 static bool run(Invocation *invocation) {
     const char *const *names = invocation->words.items;
     Error *err = invocation->err;
@@ -65,7 +59,7 @@ static bool run(Invocation *invocation) {
     Side before = {0}, after = {0};
     Diff diff = {0};
     Text text = {0};
-    DiffOptions options = {.tensors_only = is_bare(names[0]) || is_bare(names[1]),
+    DiffOptions options = {.tensors_only = is_tensor_file(names[0]) || is_tensor_file(names[1]),
                            .interrupt = &user_interrupt};
     bool ok = side_open(invocation, names[0], &before) && side_open(invocation, names[1], &after) &&
               diff_models(&before.manifest, &after.manifest, options, &diff, err) &&

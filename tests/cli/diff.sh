@@ -97,6 +97,14 @@ echo 'freeze(model)' >>b.nnl
 fails 1 nnl diff a.nnl b.nnl
 output_matches '^changed asset +labels' 'weight +f32\[3\] -> f32\[3\] frozen$'
 
+begin "a bare file of tensors is compared by its tensors alone"
+echo 'save({"same": ones([3]), "weight": tensor([3.0, 4.0])}, "a.safetensors")
+save({"weight": tensor([3.0, 0.0])}, "b.safetensors")' >make.nnl
+nnl run make.nnl
+succeeds nnl diff a.db a.safetensors
+fails 1 nnl diff a.safetensors b.safetensors
+output_matches '^removed tensor +same +f32\[3\]$' '^weight .* 0.600000$'
+
 begin "reads no chunk of tensors whose hashes are equal"
 cp a.db hollow.db
 sqlite3 hollow.db "UPDATE nnl_chunk SET data = zeroblob(length(data)) WHERE length(data) <= 12"
