@@ -5,7 +5,7 @@
 //     weight: [out_channels, in_channels / groups, kernel along each axis]
 //
 // Large 3 by 3 convolutions go by Winograd's method, which rounds a few times as much as a plain
-// sum, and turns an infinity into NaN for up to six pixels around it.
+// sum, and turns an infinity into NaN across the tiles of 4 by 4 outputs that read it.
 #ifndef KERNELS_CONV_H
 #define KERNELS_CONV_H
 

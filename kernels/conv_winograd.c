@@ -94,7 +94,12 @@ static Tile find_tile(const Plan *plan, size_t index) {
                   index % plan->across * WINOGRAD_OUT};
 }
 
-// Points at a square of a plane of `rows` by `columns`, which may overhang on any side.
+static ptrdiff_t tile_offset(Tile tile, const ImageStrides *strides) {
+    return strided(tile.image, strides->image) + strided(tile.plane, strides->axis[DEPTH]) +
+           strided(tile.row, strides->axis[HEIGHT]) + strided(tile.column, strides->axis[WIDTH]);
+}
+
+// Points at a square of a plane of these sizes, which may overhang on any side.
 static void find_square(const Plan *plan, const float *data, const ImageStrides *strides, Tile tile,
                         const size_t sizes[2], size_t side, const float **pixels) {
     data += strided(tile.image, strides->image) + strided(tile.plane, strides->axis[DEPTH]);
@@ -119,6 +124,43 @@ static void transform_inputs(const Plan *plan, size_t first, size_t count, size_
         find_square(plan, pass->x + channel, &pass->x_strides, tile,
                     (size_t[]){axes[HEIGHT].in, axes[WIDTH].in}, WINOGRAD_SIDE, pixels);
         plan->kernels->winograd->from_inputs(channels, pixels, &points);
+    }
+}
+
+// Rows of x and y that are fetched into the L2 cache a little at a time, while products keep the
+// core busy. Otherwise the transforms would do little but wait for them.
+typedef struct {
+    const float *data[2];
+    size_t floats[2];
+} Upcoming;
+
+// Roughly the rows of `count` tiles, from first[0] on in x and from first[1] on in y. Leaves out
+// what would crowd the cache.
+static Upcoming find_upcoming(const Plan *plan, const size_t first[2], size_t count) {
+    const Pass *pass = plan->pass;
+    Upcoming upcoming = {.data = {pass->x, pass->y}};
+    for (size_t i = 0; i < 2; i++) {
+        if (first[i] >= plan->tiles) continue;
+        const ImageStrides *strides = i == 0 ? &pass->x_strides : &pass->y_strides;
+        size_t rows = i == 0 ? pass->conv.axes[HEIGHT].in : pass->conv.axes[HEIGHT].out;
+        Tile top = find_tile(plan, first[i]);
+        Tile bottom = find_tile(plan, smaller(first[i] + count, plan->tiles) - 1);
+        top.row = smaller(top.row, rows);
+        bottom.row = smaller(bottom.row + WINOGRAD_OUT + 1, rows);
+        top.column = bottom.column = 0;
+        size_t floats = (size_t)(tile_offset(bottom, strides) - tile_offset(top, strides));
+        upcoming.data[i] += tile_offset(top, strides);
+        if (floats <= plan->kernels->matmul->cache_floats) upcoming.floats[i] = floats;
+    }
+    return upcoming;
+}
+
+static void fetch_part(const Upcoming *upcoming, size_t part, size_t parts) {
+    for (size_t i = 0; i < 2; i++) {
+        size_t length = round_up(upcoming->floats[i] / parts, LINE_FLOATS);
+        size_t end = smaller((part + 1) * length, upcoming->floats[i]);
+        for (size_t at = part * length; at < end; at += LINE_FLOATS)
+            __builtin_prefetch(upcoming->data[i] + at, 0, 2);
     }
 }
 
@@ -173,10 +215,7 @@ static void transform_outputs(const Plan *plan, size_t index, size_t channel, si
     const Epilogue *epilogue = &pass->conv.epilogue;
     const ImageStrides *strides = &pass->y_strides;
     Tile tile = find_tile(plan, index);
-    ptrdiff_t offset = strided(tile.image, strides->image) +
-                       strided(tile.plane, strides->axis[DEPTH]) +
-                       strided(tile.row, strides->axis[HEIGHT]) +
-                       strided(tile.column, strides->axis[WIDTH]) + (ptrdiff_t)channel;
+    ptrdiff_t offset = tile_offset(tile, strides) + (ptrdiff_t)channel;
     Square square = {.y = pass->y + offset,
                      .rows = smaller(WINOGRAD_OUT, pass->conv.axes[HEIGHT].out - tile.row),
                      .columns = smaller(WINOGRAD_OUT, pass->conv.axes[WIDTH].out - tile.column),
@@ -192,36 +231,44 @@ static void transform_outputs(const Plan *plan, size_t index, size_t channel, si
 
 static size_t input_row(const Plan *plan) { return round_up(plan->in, LINE_FLOATS); }
 
+// Makes some output channels of `count` tiles from their transformed inputs.
+static void convolve_columns(const Plan *plan, size_t first, size_t count, size_t column,
+                             size_t columns, const Points *inputs) {
+    size_t width = plan->width, panels = divide_up(columns, width);
+    Points sums = {inputs->data + POINTS * inputs->point, point_floats(plan->rows, plan->columns),
+                   width};
+    Upcoming upcoming = {0};
+    if (column + columns == plan->out)
+        upcoming = find_upcoming(plan, (size_t[]){first + count, first}, count);
+    const float *filters = plan->source + column / width * panel_floats(plan);
+    Block block = {.m = count, .k = plan->in, .sums_row = plan->columns};
+    for (size_t point = 0; point < POINTS; point++, filters += point_floats(plan->in, width)) {
+        block.a = (Matrix){inputs->data + point * inputs->point, (ptrdiff_t)input_row(plan), 1, 0};
+        for (size_t panel = 0; panel < panels; panel++) {
+            fetch_part(&upcoming, point * panels + panel, POINTS * panels);
+            block.b.data = filters + panel * panel_floats(plan);
+            block.sums = sums.data + point * sums.point + panel * width;
+            plan->kernels->matmul->multiply(&block);
+        }
+    }
+    for (size_t i = 0; i < count; i++, sums.data += plan->columns)
+        transform_outputs(plan, first + i, column, columns, &sums);
+}
+
 static void convolve_blocks(void *context, size_t begin, size_t end, int thread) {
     const Plan *plan = context;
-    size_t width = plan->width, row = input_row(plan);
-    Points inputs = {pool_scratch(plan->pass->cpu->pool, thread), point_floats(plan->rows, row),
-                     width};
-    Points sums = {inputs.data + POINTS * inputs.point, point_floats(plan->rows, plan->columns),
-                   width};
+    Points inputs = {pool_scratch(plan->pass->cpu->pool, thread),
+                     point_floats(plan->rows, input_row(plan)), plan->width};
     for (size_t i = begin; i < end; i++) {
         size_t first = i / plan->column_blocks * plan->rows;
         size_t count = smaller(plan->rows, plan->tiles - first);
         size_t start = i % plan->column_blocks * plan->task_columns;
         size_t stop = smaller(start + plan->task_columns, plan->out);
         if (i == begin || start == 0)
-            transform_inputs(plan, first, count, 0, plan->in, inputs, row);
-        for (size_t column = start; column < stop; column += plan->columns) {
-            size_t columns = smaller(plan->columns, stop - column);
-            for (size_t point = 0; point < POINTS; point++)
-                for (size_t j = 0; j < columns; j += width)
-                    plan->kernels->matmul->multiply(&(Block){
-                        .m = count,
-                        .k = plan->in,
-                        .a = {inputs.data + point * inputs.point, (ptrdiff_t)row, 1, 0},
-                        .b.data = plan->source + (column + j) / width * panel_floats(plan) +
-                                  point * point_floats(plan->in, width),
-                        .sums = sums.data + point * sums.point + j,
-                        .sums_row = plan->columns});
-            Points tile = sums;
-            for (size_t t = 0; t < count; t++, tile.data += plan->columns)
-                transform_outputs(plan, first + t, column, columns, &tile);
-        }
+            transform_inputs(plan, first, count, 0, plan->in, inputs, input_row(plan));
+        for (size_t column = start; column < stop; column += plan->columns)
+            convolve_columns(plan, first, count, column, smaller(plan->columns, stop - column),
+                             &inputs);
     }
 }
 
@@ -293,7 +340,9 @@ static void gather_block(const Plan *plan, size_t chunk, size_t row, size_t colu
         block.k = smaller(depth, end - tile);
         transform_inputs(plan, tile, block.k, row, block.m, inputs, plan->rows);
         transform_gradients(plan, tile, block.k, column, block.n, gradients);
+        Upcoming upcoming = find_upcoming(plan, (size_t[]){tile + block.k, tile + block.k}, depth);
         for (size_t point = 0; point < POINTS; point++) {
+            fetch_part(&upcoming, point, POINTS);
             block.a = inputs.data + point * inputs.point;
             block.panels = gradients.data + point * gradients.point;
             block.y = sums + point * apart;
