@@ -29,12 +29,18 @@ static int refuse(char **message, const char *reason) {
     return SQLITE_ERROR;
 }
 
+static int connect_nothing(sqlite3 *sqlite, void *catalog, int count, const char *const *words,
+                           sqlite3_vtab **table, char **message) {
+    (void)sqlite, (void)catalog, (void)count, (void)words, (void)table;
+    return refuse(message, "nnl_catalog is no table");
+}
+
 // SQLite derives this name from the library's.
 __attribute__((visibility("default"))) int sqlite3_nnlsqlite_init(sqlite3 *sqlite, char **message,
                                                                   const sqlite3_api_routines *api);
 
 int sqlite3_nnlsqlite_init(sqlite3 *sqlite, char **message, const sqlite3_api_routines *api) {
-    static const sqlite3_module no_methods;
+    static const sqlite3_module no_table = {.xConnect = connect_nothing};
     SQLITE_EXTENSION_INIT2(api)
     if (sqlite3_libversion_number() < OLDEST_SQLITE)
         return refuse(message, "nnl needs SQLite 3.35 or later");
@@ -51,6 +57,6 @@ int sqlite3_nnlsqlite_init(sqlite3 *sqlite, char **message, const sqlite3_api_ro
     if (!catalog) return refuse(message, err.text);
 
     // A module that has no table is destroyed when the connection closes, after every rollback.
-    return sqlite3_create_module_v2(sqlite, "nnl_catalog", &no_methods, catalog, free_catalog);
+    return sqlite3_create_module_v2(sqlite, "nnl_catalog", &no_table, catalog, free_catalog);
 }
 #endif

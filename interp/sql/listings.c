@@ -56,9 +56,12 @@ static int best_index(sqlite3_vtab *table, sqlite3_index_info *info) {
     return SQLITE_OK;
 }
 
-static int open_cursor(sqlite3_vtab *table, sqlite3_vtab_cursor **cursor) {
+static int open_cursor(sqlite3_vtab *table, sqlite3_vtab_cursor **base) {
     (void)table;
-    return (*cursor = calloc(1, sizeof(Cursor))) ? SQLITE_OK : SQLITE_NOMEM;
+    Cursor *cursor = calloc(1, sizeof *cursor);
+    if (!cursor) return SQLITE_NOMEM;
+    *base = &cursor->base;
+    return SQLITE_OK;
 }
 
 static int close_cursor(sqlite3_vtab_cursor *cursor) {

@@ -37,7 +37,7 @@ def sql_lookups(inputs):
         )
 
     (ours,) = milliseconds(10, element)
-    yield Row("SQL: connect and read one weight", ours, "bound", 10, "ms", at_most=1)
+    yield Row("SQL: one weight, on a new connection", ours, "bound", 10, "ms", at_most=1)
 
     def bytes_read():
         with open("/proc/self/io") as counters:

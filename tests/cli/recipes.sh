@@ -6,8 +6,8 @@ page=$ROOT/docs/recipes.md
 recipe() {
     begin "$1"
     echo "## $1" >>covered
-    awk -v title="## $1" '/^## / { here = $0 == title } /^```/ { code = !code; next } here && code' \
-        "$page" >recipe.sh
+    awk -v title="## $1" '/^## / { here = $0 == title } /^```/ { code = !code; next }
+        here && code' "$page" >recipe.sh
     test -s recipe.sh
     succeeds bash -e recipe.sh
 }
@@ -16,7 +16,8 @@ cat >tokenizer.json <<'END'
 {"model": {"type": "BPE", "merges": [],
            "vocab": {"Ġking": 0, "Ġqueen": 1, "Ġcabbage": 2, "Ġprince": 3}},
  "added_tokens": [{"id": 4, "content": "<end>", "special": true}],
- "pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": false}, "decoder": {"type": "ByteLevel"}}
+ "pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": false},
+ "decoder": {"type": "ByteLevel"}}
 END
 cat >toy.nnl <<'END'
 module Matrix(values: list) { param weight = tensor(values, f32) }
@@ -30,7 +31,8 @@ module Toy() {
 model = Toy()
 END
 nnl init toy.nnl -o whisper.db
-set_gain() { nnl sql whisper.db "UPDATE weights SET value = $1 WHERE path = 'encoder.blocks.1.weight' AND i = 9"; }
+set_gain() { nnl sql whisper.db "UPDATE weights SET value = $1
+    WHERE path = 'encoder.blocks.1.weight' AND i = 9"; }
 
 recipe "The largest layers"
 output_is $'encoder.blocks.1\t400' $'decoder.token_embedding\t10' $'encoder.blocks.0\t6'
@@ -50,7 +52,8 @@ recipe "Pruning by magnitude"
 output_is $'encoder.blocks.0.weight\t67.0'
 
 recipe "Averaging two checkpoints"
-succeeds nnl sql whisper.db "SELECT nnl_eval('encoder.blocks.0.weight', 'w[0]'), nnl_eval('encoder.blocks.1.weight', 'w[8:10]')"
+succeeds nnl sql whisper.db "SELECT nnl_eval('encoder.blocks.0.weight', 'w[0]'),
+    nnl_eval('encoder.blocks.1.weight', 'w[8:10]')"
 output_is $'[0.00390625, 1.0]\t[1.0, 25.5]'
 
 recipe "Changing a hyperparameter"

@@ -30,27 +30,29 @@ asks "$row" --header
 output_is $'n\tx\tz\tt\tb\tf' $'1\t0.1\t\ta,"\\t\\n\t00ff\t=1+1'
 asks "$row" --csv
 output_is $'1,0.1,,"a,""\t' "\",00ff,'=1+1"
-asks "$row, 9e999 AS big" --json
-output_is '[{"n": 1, "x": 0.1, "z": null, "t": "a,\"\t\n", "b": "00ff", "f": "=1+1", "big": 1e999}]'
+asks "$row, 9e999 AS i" --json
+output_is '[{"n": 1, "x": 0.1, "z": null, "t": "a,\"\t\n", "b": "00ff", "f": "=1+1", "i": 1e999}]'
 asks "SELECT 1 WHERE 0" --json
 output_is "[]"
 printf '\xef\xbb\xbfSELECT 1;\r\n-- a comment\r\nSELECT 2' | asks
 output_is 1 2
 
 begin "a terminal gets a table, in which text stays text"
-succeeds script -qec "NO_COLOR=1 nnl sql m.db \"SELECT 'a' || char(27) AS name, 1.0 / 3 AS x\"" /dev/null
+query="SELECT 'a' || char(27) AS name, 1.0 / 3 AS x"
+succeeds script -qec "NO_COLOR=1 nnl sql m.db \"$query\"" /dev/null
 output_is $'name          x\r' $'a\\x1b  0.333333\r'
 
 begin "constraints that are pushed down pick the rows that SQLite would"
 for where in "i = 7" "i > 20.5" "i <= -1" "i BETWEEN 3 AND 9 AND i2 = 1" "i0 = 1 AND i1 >= 1" \
-    "i1 = 3" "i2 IN (0, 3) AND i0 < 1" "i3 = 0" "i3 IS NULL AND i < 2" "i = '5'" "i < 'x'" "i = NULL" \
-    "i = 1.5" "i1 > 0 AND i1 < 2 AND i2 > 1" "(i = 1 OR i0 = 1)" "i < 1e30"; do
+    "i1 = 3" "i2 IN (0, 3) AND i0 < 1" "i3 = 0" "i3 IS NULL AND i < 2" "i = '5'" "i < 'x'" \
+    "i = NULL" "i = 1.5" "i1 > 0 AND i1 < 2 AND i2 > 1" "(i = 1 OR i0 = 1)" "i < 1e30"; do
     asks "CREATE TEMP TABLE plain AS SELECT * FROM weights WHERE path = 'grid';
           SELECT count(*), sum(1 << value) FROM plain WHERE $where;
           SELECT count(*), sum(1 << value) FROM weights WHERE path = 'grid' AND $where"
     test "$(sort -u "$OUTPUT" | wc -l)" = 1 || complain "$where" "$OUTPUT"
 done
-asks "SELECT * FROM weights WHERE path = 'grid' AND i = 17; SELECT * FROM weights WHERE path = 'half'"
+asks "SELECT * FROM weights WHERE path = 'grid' AND i = 17; SELECT * FROM weights
+    WHERE path = 'half'"
 output_is $'grid\t17\t1\t1\t1\t\t17.0' $'half\t0\t\t\t\t\t1.5'
 asks "SELECT count(*), sum(value = i) FROM weights WHERE path GLOB 'b?g';
       SELECT count(*) = (SELECT sum(size) FROM tensors) FROM weights"
@@ -63,7 +65,8 @@ output_is blocks.1.weight blocks.1.bias 2
 
 begin "a query reads only the chunks that it needs"
 sqlite3 m.db "UPDATE nnl_chunk SET data = zeroblob(length(data)) WHERE length(data) = 1048576"
-asks "SELECT value FROM weights WHERE path = 'big' AND i = 599999; SELECT max FROM tensors WHERE path = 'big'"
+asks "SELECT value FROM weights WHERE path = 'big' AND i = 599999; SELECT max FROM tensors
+    WHERE path = 'big'"
 output_is 599999.0 599999.0
 fails 1 nnl sql m.db "SELECT value FROM weights WHERE path = 'big' AND i = 0"
 error_has "chunk 0 of tensor 'big' does not match its hash"
@@ -85,16 +88,19 @@ asks "UPDATE weights SET value = -5 WHERE path = 'big' AND i = 3;
       UPDATE weights SET value = NULL WHERE path = 'big' AND i = 4;
       UPDATE weights SET value = value * 2 WHERE path IN ('grid', 'twin')"
 test $(($(stat -c %s m.db) - $(stat -c %s first.db))) -lt 1200000
-succeeds sqlite3 m.db "SELECT id, parent, label FROM checkpoints WHERE id > 1; PRAGMA foreign_key_check;
+succeeds sqlite3 m.db "SELECT id, parent, label FROM checkpoints
+    WHERE id > 1; PRAGMA foreign_key_check;
     SELECT path, min, max, nans FROM tensors WHERE path IN ('grid', 'big', 'twin')"
 output_is "2|1|sql" "grid|0.0|46.0|0" "big|-5.0|599999.0|1" "twin|0.0|46.0|0"
 asks "SELECT checkpoint, value FROM weights WHERE path = 'twin' AND i = 2 AND checkpoint > 0"
 output_is $'1\t2.0' $'2\t4.0'
-asks "SELECT c.id, value FROM checkpoints c JOIN weights ON checkpoint = c.id WHERE path = 'big' AND i = 3"
+asks "SELECT c.id, value FROM checkpoints c JOIN weights ON checkpoint = c.id
+    WHERE path = 'big' AND i = 3"
 output_is $'1\t3.0' $'2\t-5.0'
 
 begin "FILE@N shows that checkpoint, and cannot be written"
-succeeds nnl sql m.db@1 "SELECT max FROM tensors WHERE path = 'grid'; SELECT max(value) FROM weights WHERE path = 'grid'"
+succeeds nnl sql m.db@1 "SELECT max FROM tensors WHERE path = 'grid';
+    SELECT max(value) FROM weights WHERE path = 'grid'"
 output_is 23.0 23.0
 for edit in "UPDATE weights SET value = 0" "UPDATE hyperparams SET value = 1"; do
     fails 1 nnl sql m.db@1 "$edit"
@@ -118,7 +124,8 @@ output_is 3 600000
 fresh
 
 begin "editing a value back gives the same hash"
-asks "UPDATE weights SET value = 9 WHERE path = 'small'; UPDATE weights SET value = 7 WHERE path = 'small';
+asks "UPDATE weights SET value = 9 WHERE path = 'small'; UPDATE weights SET value = 7
+    WHERE path = 'small';
       SELECT count(DISTINCT hash), count(*) FROM tensor_history WHERE path = 'small'"
 output_is $'1\t2'
 fresh
@@ -126,7 +133,8 @@ fresh
 begin "savepoints and rollbacks undo edits"
 set="UPDATE weights SET value = value + 1 WHERE path = 'small' AND i = 0"
 get="SELECT value FROM weights WHERE path = 'small' AND i = 0"
-steps="BEGIN; SAVEPOINT a; $set; ROLLBACK TO a; $get; $set; SAVEPOINT b; $set; $get; ROLLBACK TO b; $get"
+steps="BEGIN; SAVEPOINT a; $set; ROLLBACK TO a; $get; $set;"
+steps+=" SAVEPOINT b; $set; $get; ROLLBACK TO b; $get"
 asks "$steps; ROLLBACK; $get; UPDATE weights SET value = value"
 output_is 7 9 8 7
 cmp m.db first.db
@@ -144,7 +152,8 @@ refuses "UPDATE weights SET value = 0 WHERE under(path, 'block')" "did you mean 
 refuses "SELECT * FROM weights WHERE path = 'blocks'" "is a module"
 refuses "SELECT * FROM weights WHERE checkpoint = 5" "has no checkpoint 5"
 for value in 256 -1 0.5 NULL; do
-    refuses "UPDATE weights SET value = $value WHERE path IN ('grid', 'small')" "'small' is u8, which cannot hold $value"
+    refuses "UPDATE weights SET value = $value WHERE path IN ('grid', 'small')" \
+        "'small' is u8, which cannot hold $value"
 done
 refuses "UPDATE weights SET value = 1e6 WHERE path = 'half'" "f16, which cannot hold"
 refuses "UPDATE weights SET value = 'x' WHERE path = 'grid'" "cannot hold the text 'x'"
@@ -164,7 +173,8 @@ rm m.db-lock
 cmp m.db first.db
 
 begin "a hyperparameter can be pinned"
-asks "UPDATE hyperparams SET value = 2 WHERE name = 'rate'; SELECT value, pinned FROM hyperparams WHERE name = 'rate'"
+asks "UPDATE hyperparams SET value = 2 WHERE name = 'rate';
+    SELECT value, pinned FROM hyperparams WHERE name = 'rate'"
 output_is $'2.0\t1'
 fresh
 
@@ -182,7 +192,8 @@ if ldd "$BUILD/libnnl_sqlite.so" | grep -q libasan; then
     skip "the shell is not built with the sanitizer"
 else
     load=".load $BUILD/libnnl_sqlite"
-    succeeds sqlite3 m.db "$load" "$load" "$steps; COMMIT" "SELECT min, max FROM tensors WHERE path = 'small'" \
+    succeeds sqlite3 m.db "$load" "$load" "$steps; COMMIT" \
+        "SELECT min, max FROM tensors WHERE path = 'small'" \
         "$set" "SELECT nnl_eval('small', 'w.sum()'), count(*) FROM checkpoints" "BEGIN; $set"
     output_is 7 9 8 "7.0|8.0" "16|3"
     error_is ""
@@ -191,6 +202,7 @@ else
     output_is 9
     fails 1 sqlite3 other.db "$load" "SELECT * FROM weights"
     error_has "not a model file"
+    fails 1 sqlite3 other.db "$load" "SELECT * FROM nnl_catalog"
     succeeds sqlite3 other.db "$load" "SELECT nnl_run('m.db', 1)"
     output_is "[1.0, 2.0]"
 fi
