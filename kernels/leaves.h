@@ -5,6 +5,7 @@
 #ifndef KERNELS_LEAVES_H
 #define KERNELS_LEAVES_H
 
+#include "kernels/channels.h"
 #include "kernels/matmul.h"
 #include "kernels/rows.h"
 #include "kernels/window.h"
@@ -90,6 +91,9 @@ typedef struct RowLeaves {
     void (*log_softmax_backward)(size_t n, float *dx, const float *dy, const float *y);
     void (*normalize_backward)(size_t n, float *dx, const float *dy, const float *x, bool centers,
                                const float *gain, float epsilon);
+    // As in channels.h. The sums run in float.
+    void (*channel_sums)(const Channels *from, float *sums);
+    void (*channel_blend)(const Channels *from, const ChannelFactors *factors, float *y);
 } RowLeaves;
 
 // The windows of some output pixels that are side by side, over channels that are contiguous.

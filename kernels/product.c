@@ -11,6 +11,8 @@
 
 #include <string.h>
 
+#include "kernels/copy.h"
+
 enum {
     SLICE_DEPTH = 512,   // a strip of a then takes 12 KB
     STREAM_DEPTH = 8192, // with a few rows nothing is reused, and b is best read in order
@@ -173,15 +175,32 @@ static void choose_blocks(Plan *plan) {
     }
 }
 
+// Every block of columns would copy the same rows of a, so with several they are copied once.
+static void straighten_rows(const Cpu *cpu, Matmul *matmul) {
+    size_t row = round_up(matmul->k, (size_t)2 * LINE_FLOATS) + LINE_FLOATS;
+    float *rows = pool_workspace(cpu->pool, capped_product(matmul->m, row * sizeof(float)));
+    if (!rows) return;
+    cpu_copy(cpu, &(Copy){.element_size = sizeof(float),
+                          .rank = 2,
+                          .shape = {matmul->m, matmul->k},
+                          .to = rows,
+                          .from = matmul->a.data,
+                          .to_strides = {(ptrdiff_t)row, 1},
+                          .from_strides = {matmul->a.row, matmul->a.column}});
+    matmul->a = (Matrix){.data = rows, .row = (ptrdiff_t)row, .column = 1};
+}
+
 bool product_run(const Cpu *cpu, const Matmul *matmul) {
     bool streams = matmul->packed && matmul->m <= TILE_ROWS;
-    Plan plan = {.cpu = cpu, .matmul = matmul};
+    Matmul own = *matmul;
+    Plan plan = {.cpu = cpu, .matmul = &own};
     plan.depth =
         even_block(larger(matmul->k, 1), streams ? STREAM_DEPTH : SLICE_DEPTH, LINE_FLOATS);
     choose_blocks(&plan);
+    if (own.a.column != 1 && own.batch == 1 && plan.column_blocks > 2) straighten_rows(cpu, &own);
     plan.sums_floats = (matmul->k > plan.depth ? plan.rows : TILE_ROWS) * plan.columns;
     plan.panel_floats = matmul->packed ? 0 : plan.depth * plan.columns;
-    plan.a_floats = matmul->a.column == 1 ? 0 : plan.rows * plan.depth;
+    plan.a_floats = own.a.column == 1 ? 0 : plan.rows * plan.depth;
     size_t floats = plan.sums_floats + plan.panel_floats + plan.a_floats;
     if (!pool_reserve(cpu->pool, floats * sizeof(float))) return false;
     size_t cost = plan.columns * (plan.rows + matmul->k * divide_up(plan.rows, PRODUCTS_PER_COST));

@@ -124,15 +124,10 @@ static bool image_epilogue(Job *job, Epilogue *epilogue) {
     if (!find_channel_terms(job, epilogue)) return false;
     if (!tail->residual) return job_allocate_image(job);
 
-    const Tensor *residual = &tail->residual->value;
-    epilogue->residual = job_image(job, residual);
+    epilogue->residual = job_image(job, &tail->residual->value);
     if (!epilogue->residual) return false;
-    bool dies = !job->keeps_inputs && tail->residual->refs == 1 && residual->buffer->refs == 1;
-    if (!dies || !tensor_is_channels_last(residual) || epilogue_adds_last(epilogue))
-        return job_allocate_image(job);
-    job_share(job, residual);
-    tensor_set_channels_last(job->out);
-    return true;
+    return (!epilogue_adds_last(epilogue) && job_reuse_image(job, tail->residual)) ||
+           job_allocate_image(job);
 }
 
 static bool run_weight_gradient(Job *job, const Conv *conv) {

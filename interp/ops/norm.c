@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "interp/ops/args.h"
+#include "interp/ops/batch_norm.h"
 #include "kernels/rows.h"
 
 typedef enum { ROWS_SOFTMAX, ROWS_LOG_SOFTMAX, ROWS_LAYER_NORM, ROWS_RMS_NORM } RowFunction;
@@ -172,7 +173,7 @@ static Node *rms_norm(Builder *b, Node *x, const Value *args) {
     return build_norm(b, ROWS_RMS_NORM, x, arg_optional(b, args[1]), NULL, args[2].real);
 }
 
-// ---- Norms of [batch, channels, ...], made of other ops
+// ---- Norms of [batch, channels, ...]
 
 static bool has_channels(Builder *b, const Node *x) {
     if (!b->failed && x->shape.rank < 2)
@@ -181,39 +182,23 @@ static bool has_channels(Builder *b, const Node *x) {
     return !b->failed;
 }
 
-// An optional argument with one number for each channel of x, shaped to broadcast over it.
+// An optional argument with one number for each channel of x.
 static Node *arg_per_channel(Builder *b, const Node *x, Value value, const char *name) {
     Node *given = arg_optional(b, value);
     if (!given) return NULL;
-    Shape shape = {x->shape.rank - 1, {x->shape.size[1], 1, 1, 1, 1, 1, 1}};
     if (!shape_equal(&given->shape, &(Shape){1, {x->shape.size[1]}}))
         return build_fail(b, "%s needs a %s for each channel of %s, got %s", b->name, name,
                           shape_show(&x->shape).text, shape_show(&given->shape).text);
-    return build_reshape(b, build_cast(b, given, dtype_working(x->dtype)), &shape);
-}
-
-typedef struct {
-    Node *mean, *centered, *variance;
-} Moments;
-
-static Moments moments_of(Builder *b, Node *x) {
-    Axes others = {.mask = (1U << x->shape.rank) - 1 - (1U << 1), .keep = true};
-    x = build_cast(b, x, dtype_working(x->dtype));
-    Moments moments = {.mean = build_reduce(b, &reduce_mean, x, others)};
-    moments.centered = build_sub(b, x, moments.mean);
-    moments.variance =
-        build_reduce(b, &reduce_mean, build_unary(b, &op_square, moments.centered), others);
-    return moments;
+    return build_cast(b, given, dtype_working(x->dtype));
 }
 
 static bool channel_moments(Call *call) {
     Builder builder = call_begin(call), *b = &builder;
-    Node *x = build_constant(b, arg_tensor(b, call->args[0]));
+    Node *x = arg_tensor(b, call->args[0]);
     if (!has_channels(b, x)) return call_end(b);
-    Moments moments = moments_of(b, x);
-    Shape channels = {1, {x->shape.size[1]}};
-    call_yield(call, b, build_reshape(b, moments.mean, &channels));
-    call_yield(call, b, build_reshape(b, moments.variance, &channels));
+    Moments moments = build_moments(b, build_cast(b, x, dtype_working(x->dtype)));
+    call_yield(call, b, moments.mean);
+    call_yield(call, b, moments.variance);
     return call_end(b);
 }
 
@@ -227,16 +212,13 @@ static Node *batch_norm(Builder *b, Node *x, const Value *args) {
     if (!mean != !variance)
         return build_fail(b, "batch_norm needs both a mean and a variance, or neither");
     Node *y = build_cast(b, x, dtype_working(x->dtype));
-    if (!mean) {
-        Moments moments = moments_of(b, x);
-        y = moments.centered;
-        variance = moments.variance;
-    }
+    DType dtype = dtype_floating(x->dtype);
+    if (!mean) return build_cast(b, build_batch_norm(b, y, gain, shift, args[5].real), dtype);
     Node *scale = build_unary(b, &op_rsqrt, build_add(b, variance, build_real(b, args[5].real)));
     if (gain) scale = build_mul(b, scale, gain);
-    if (mean) shift = build_sub(b, shift ? shift : build_real(b, 0), build_mul(b, mean, scale));
-    y = build_mul(b, y, scale);
-    return build_cast(b, shift ? build_add(b, y, shift) : y, dtype_floating(x->dtype));
+    shift = build_sub(b, shift ? shift : build_real(b, 0), build_mul(b, mean, scale));
+    y = build_mul(b, y, over_channels(b, scale, x));
+    return build_cast(b, build_add(b, y, over_channels(b, shift, x)), dtype);
 }
 
 static Node *group_norm(Builder *b, Node *x, const Value *args) {
@@ -245,8 +227,8 @@ static Node *group_norm(Builder *b, Node *x, const Value *args) {
     if (groups < 1 || x->shape.size[1] % groups != 0)
         return build_fail(b, "group_norm cannot cut the channels of %s into %" PRId64 " groups",
                           shape_show(&x->shape).text, groups);
-    Node *gain = arg_per_channel(b, x, args[2], "weight");
-    Node *bias = arg_per_channel(b, x, args[3], "bias");
+    Node *gain = over_channels(b, arg_per_channel(b, x, args[2], "weight"), x);
+    Node *bias = over_channels(b, arg_per_channel(b, x, args[3], "bias"), x);
     Shape example = shape_axes(&x->shape, 1, x->shape.rank);
     Node *y =
         build_reshape(b, build_cast(b, x, dtype_working(x->dtype)),

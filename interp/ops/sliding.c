@@ -134,3 +134,11 @@ float *job_allocate_image(Job *job) {
     tensor_set_channels_last(job->out);
     return (float *)job->out->data;
 }
+
+bool job_reuse_image(Job *job, const Node *input) {
+    if (!tensor_is_channels_last(&input->value)) return false;
+    job->order = tensor_order(&input->value);
+    if (!job_reuse_in_order(job, input, 1)) return false;
+    tensor_set_channels_last(job->out);
+    return true;
+}

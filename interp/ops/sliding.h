@@ -44,3 +44,4 @@ void tensor_set_channels_last(Tensor *tensor); // sets the strides
 
 const float *job_image(Job *job, const Tensor *tensor); // as job_elements(), with channels last
 float *job_allocate_image(Job *job);                    // as job_allocate(), likewise
+bool job_reuse_image(Job *job, const Node *input);      // as job_reuse(), for one use

@@ -9,6 +9,7 @@ enum {
     STEP = CHAINS * LANES,
     STRETCH = 16 * STEP,
     COLUMN_STRETCH = 16, // rows
+    CHANNEL_STRETCH = 8, // rows
 };
 
 // The sum of x - center, or of its squares.
@@ -102,8 +103,10 @@ static void sum_columns(size_t n, size_t width, float *y, const float *x, size_t
     for (size_t first = 0; first < n; first += COLUMN_STRETCH) {
         for (size_t j = 0; j < width; j += LANES) {
             Vec sums = vec_splat(0);
-            for (size_t i = first; i < smaller(n, first + COLUMN_STRETCH); i++)
+            for (size_t i = first; i < smaller(n, first + COLUMN_STRETCH); i++) {
+                prefetch(x + i * x_row + j, (ptrdiff_t)(2 * x_row * COLUMN_STRETCH));
                 sums += vec_load_upto(x + i * x_row + j, width - j);
+            }
             totals[j / LANES] += __builtin_convertvector(sums, Doubles);
         }
     }
@@ -157,6 +160,48 @@ static void normalize_backward(size_t n, float *dx, const float *dy, const float
     }
 }
 
+// Adds some rows to the sums of one vector of channels.
+INLINE void add_channel_rows(Channels from, size_t first, size_t end, size_t channel, float *sums) {
+    size_t n = from.channels - channel;
+    Vec center = vec_load_upto(from.center + channel, n), plain = vec_splat(0), weighed = plain;
+    for (size_t at = first * from.channels + channel; at < end * from.channels;
+         at += from.channels) {
+        ptrdiff_t ahead = (ptrdiff_t)(4 * from.channels * CHANNEL_STRETCH);
+        prefetch(from.x + at, ahead);
+        if (from.dy) prefetch(from.dy + at, ahead);
+        Vec x = vec_load_upto(from.x + at, n) - center;
+        Vec dy = from.dy ? vec_load_upto(from.dy + at, n) : x;
+        plain += dy;
+        weighed = vec_fma(dy, x, weighed);
+    }
+    vec_store_upto(sums + channel, n, vec_load_upto(sums + channel, n) + plain);
+    sums += from.channels;
+    vec_store_upto(sums + channel, n, vec_load_upto(sums + channel, n) + weighed);
+}
+
+static void channel_sums(const Channels *from, float *sums) {
+    memset(sums, 0, 2 * from->channels * sizeof *sums);
+    for (size_t first = 0; first < from->n; first += CHANNEL_STRETCH)
+        for (size_t channel = 0; channel < from->channels; channel += LANES)
+            add_channel_rows(*from, first, smaller(from->n, first + CHANNEL_STRETCH), channel,
+                             sums);
+}
+
+static void channel_blend(const Channels *from, const ChannelFactors *factors, float *y) {
+    Channels in = *from;
+    ChannelFactors by = *factors;
+    for (size_t row = 0; row < in.n * in.channels; row += in.channels) {
+        for (size_t i = 0; i < in.channels; i += LANES) {
+            size_t n = in.channels - i;
+            Vec x = vec_load_upto(in.x + row + i, n) - vec_load_upto(in.center + i, n);
+            Vec sum = vec_fma(x, vec_load_upto(by.x + i, n), vec_load_upto(by.one + i, n));
+            if (in.dy)
+                sum = vec_fma(vec_load_upto(in.dy + row + i, n), vec_load_upto(by.dy + i, n), sum);
+            vec_store_upto(y + row + i, n, sum);
+        }
+    }
+}
+
 const RowLeaves EXPORTED(rows) = {
     .sum = sum,
     .max = max,
@@ -165,6 +210,8 @@ const RowLeaves EXPORTED(rows) = {
     .exp_sum = exp_sum,
     .normalize = normalize,
     .sum_columns = sum_columns,
+    .channel_sums = channel_sums,
+    .channel_blend = channel_blend,
     .softmax_backward = softmax_backward,
     .log_softmax_backward = log_softmax_backward,
     .normalize_backward = normalize_backward,

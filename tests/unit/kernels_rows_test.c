@@ -1,4 +1,5 @@
 // kernels_rows_test.c: softmax, norms and reductions against their definitions in double precision.
+#include "kernels/channels.h"
 #include "kernels/rows.h"
 #include "tests/unit/kernels_support.h"
 
@@ -117,6 +118,45 @@ START_TEST(gradients_match_differences) {
 END_TEST
 
 typedef struct {
+    Channels from;
+    ChannelFactors factors;
+} ChannelCase;
+
+static void run_channel_sums(const Cpu *cpu, const void *operation, float *sums) {
+    ck_assert(cpu_channel_sums(cpu, &((const ChannelCase *)operation)->from, sums));
+}
+
+static void run_channel_blend(const Cpu *cpu, const void *operation, float *y) {
+    const ChannelCase *c = operation;
+    cpu_channel_blend(cpu, &c->from, &c->factors, y);
+}
+
+START_TEST(sums_and_blends_channels) {
+    size_t n = (size_t[]){0, 1, 301}[_i / 2], channels = 37;
+    float *x = random_floats(n * channels, 1), *dy = random_floats(n * channels, 2);
+    float *each = random_floats(4 * channels, 3);
+    ChannelCase c = {{n, channels, x, _i % 2 ? dy : NULL, each},
+                     {each + channels, each + 2 * channels, each + 3 * channels}};
+    double *sums = allocate(2 * channels, sizeof *sums), *y = allocate(n * channels, sizeof *y);
+    for (size_t i = 0; i < n * channels; i++) {
+        size_t j = i % channels;
+        double centered = (double)x[i] - each[j], weight = c.from.dy ? dy[i] : centered;
+        sums[j] += weight;
+        sums[channels + j] += weight * centered;
+        y[i] = centered * c.factors.x[j] + c.factors.one[j];
+        if (c.from.dy) y[i] += weight * c.factors.dy[j];
+    }
+    check_trial((Trial){run_channel_sums, &c, 2 * channels, NULL, sums, 3e-6});
+    check_trial((Trial){run_channel_blend, &c, n * channels, NULL, y, 3e-7});
+    free(x);
+    free(dy);
+    free(each);
+    free(sums);
+    free(y);
+}
+END_TEST
+
+typedef struct {
     size_t outer, n, inner;
 } Extent;
 
@@ -203,5 +243,6 @@ int main(void) {
     tcase_add_loop_test(tests, reduces, 0, LENGTH(extents));
     tcase_add_loop_test(tests, long_sums_stay_accurate, 1, 3);
     tcase_add_loop_test(tests, gradients_match_differences, 0, LENGTH(lengths) - 2);
+    tcase_add_loop_test(tests, sums_and_blends_channels, 0, 6);
     return run_tests("kernels", tests);
 }
