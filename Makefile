@@ -37,7 +37,7 @@ OBJECTS := $(SOURCES:%.c=$B/%.o) $(GENERATED:.c=.o) \
 UNIT := $(patsubst %.c,$B/%,$(wildcard tests/unit/*_test.c))
 UNIT_SUPPORT := $(patsubst %.c,$B/%.o,$(filter-out %_test.c,$(wildcard tests/unit/*.c)))
 BENCH := $(patsubst %.c,$B/%,$(wildcard tests/bench/*.c))
-C_FILES := $(shell find lang kernels interp tests -name '*.[ch]')
+C_FILES := $(shell find lang kernels interp examples tests -name '*.[ch]')
 
 # Building. A rule that depends on a folder runs again when a file is added there or removed.
 

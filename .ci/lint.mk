@@ -14,9 +14,11 @@ lint:
 	@echo "lint found nothing"
 
 lint-format: ; @clang-format --dry-run -Werror $(C_FILES)
-lint-includes: ; @.ci/check-includes $(filter-out tests/%,$(C_FILES)) $(GRAMMARS)
+lint-includes: ; @.ci/check-includes $(filter-out examples/% tests/%,$(C_FILES)) $(GRAMMARS)
 lint-shell: ; @shellcheck $(SHELL_SCRIPTS)
-lint-python: ; @$(RUFF) check -q tests && $(RUFF) format -q --diff tests
+lint-python:
+	@$(RUFF) check -q examples tests && $(RUFF) format -q --diff examples tests
+	@.ci/with-python lint mypy --strict --cache-dir $B/mypy --no-error-summary examples
 lint-compile: all $(UNIT) $(BENCH)
 lint-nnl: $B/nnl ; @printf '%s\n' $(NNL_FILES) | xargs -n 1 $B/nnl check >/dev/null
 lint-tidy: $(TIDIED)
@@ -24,7 +26,7 @@ lint-tidy: $(TIDIED)
 # The analyzer's own limit on the paths through a function makes it several times as slow.
 TIDY = $(STEP) clang-tidy --quiet $< -- $(FLAGS) -fno-caret-diagnostics \
        -Xclang -analyzer-config -Xclang max-nodes=25000 \
-       $(if $(filter-out kernels/% tests/% lang/base/error.c,$<),-include .ci/analyzer.h)
+       $(if $(filter-out examples/% kernels/% tests/% lang/base/error.c,$<),-include .ci/analyzer.h)
 
 # A file is tidied again when its object is compiled again, since that knows its headers.
 $B/%.tidy: %.c $B/%.o .clang-tidy ; $(TIDY) && touch $@
@@ -33,6 +35,6 @@ $B/%-$(lastword $(ISAS)).tidy: %.c $B/%-$(lastword $(ISAS)).o .clang-tidy
 
 format:
 	@clang-format -i $(C_FILES)
-	@$(RUFF) check -q --select I --fix tests && $(RUFF) format -q tests
+	@$(RUFF) check -q --select I --fix examples tests && $(RUFF) format -q examples tests
 
 .PHONY: lint $(LINTS) format

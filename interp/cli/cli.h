@@ -92,7 +92,7 @@ bool arguments_add(Arguments *arguments, const char *name, Value value,
                    Error *err); // takes the value
 void arguments_free(Arguments *arguments);
 
-// Makes the arguments of `main` from the words that follow MODEL.
+// Makes the arguments of `main` from the words that follow MODEL. It passes over NULL ones.
 bool arguments_for_main(Model *model, const Code *main, const char *const *words, size_t count,
                         Arguments *arguments);
 void describe_main(const char *model, const Code *main, Text *out);

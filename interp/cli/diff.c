@@ -5,7 +5,6 @@
 #include "interp/formats/tensor_file.h"
 #include "interp/inspect/diff.h"
 #include "interp/model/cache.h"
-#include "interp/model/import.h"
 #include "interp/model/save.h"
 
 // One of the two models. A model file gives its rows without running its source.
@@ -32,8 +31,7 @@ static bool open_from_hub(const Invocation *invocation, const char *name, Side *
 static bool open_source(const Invocation *invocation, const char *name, Side *side) {
     Tree tree = {0};
     bool ok = (side->model = start_model(invocation, MODE_QUIET)) &&
-              (is_tensor_file(name) ? import_bare_open(side->model, name)
-                                    : model_load(side->model, name)) &&
+model_load(side->model, name) &&
               model_tree(side->model, true, &tree) &&
               model_describe(side->model, true, &side->manifest);
     tree_free(&tree);

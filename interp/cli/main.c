@@ -1,10 +1,9 @@
 // main.c: the `nnl` program. Exits with 0, 1 for a failure or a difference, 2 for a wrong call.
 #include <string.h>
 
+#include "interp/api/nnl.h"
 #include "interp/cli/cli.h"
 #include "lang/base/suggest.h"
-
-#define NNL_VERSION "0.1.0"
 
 static const Command *const commands[] = {
     &run_command,   &call_command,   &check_command,   &tree_command,    &repl_command,

@@ -2,22 +2,17 @@
 #include <string.h>
 
 #include "interp/cli/cli.h"
-#include "interp/inspect/plot_builtins.h"
-#include "interp/inspect/trace_builtins.h"
-#include "interp/sql/builtins.h"
+#include "interp/inspect/families.h"
 #include "lang/syntax/number.h"
 
-enum { MAX_THREADS = 1024 };
-
 bool model_options(const Invocation *invocation, ModelMode mode, ModelOptions *options) {
-    static const Builtin *const families[] = {sql_builtins, trace_builtins, plot_builtins, NULL};
     int64_t threads = 0, seed = 0;
     if (!option_integer(invocation, &option_threads, 1, MAX_THREADS, &threads) ||
         !option_integer(invocation, &option_seed, 0, INT64_MAX, &seed))
         return false;
     *options = (ModelOptions){
         .console = terminal_console(invocation->terminal),
-        .families = families,
+        .families = inspecting_families,
         .executor = {(int)threads, getenv("NNL_ISA"), !option_value(invocation, &option_no_fuse)},
         .interrupt = &user_interrupt,
         .seed = (uint64_t)seed,

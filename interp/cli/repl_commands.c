@@ -4,8 +4,24 @@
 #include <unistd.h>
 
 #include "interp/cli/repl.h"
+#include "interp/inspect/sql_print.h"
 #include "interp/model/save.h"
 #include "lang/base/suggest.h"
+
+enum { MOST_ROWS = 200 }; // of a query, on a terminal
+
+static bool run_sql(Repl *repl, const char *query) {
+    if (!*query) return fail(repl->err, ":sql needs a query, such as SELECT path FROM tensors");
+    SqlShow show = {.width = terminal_width(STDOUT_FILENO),
+                    .colour = uses_colour(STDOUT_FILENO),
+                    .most_rows = repl->is_on_terminal ? MOST_ROWS : 0};
+    Text text = {0};
+    bool ok = model_sql_show(repl->model, query, &show, &text) &&
+              print_output(repl->invocation, &text);
+    text_free(&text);
+    user_interrupt.is_raised = false;
+    return (!show.changed || editor_commit(&repl->editor, NULL)) && ok;
+}
 
 static bool run_timed(Repl *repl, const char *statement) {
     if (!*statement) return fail(repl->err, ":time needs something to run");
@@ -74,6 +90,7 @@ const ReplCommand repl_commands[] = {
      repl_find},
     {"source", "[NAME]", "prints a definition; at the root, with no name, the script", repl_source},
     {"help", "[NAME]", "describes a function, a module or a member", repl_help},
+    {"sql", "QUERY", "runs SQL on the model as it is now", run_sql},
     {"time", "CODE", "runs something to the end, and tells how long it took", run_timed},
     {"undo", "", "takes back the last change to the model", run_undo},
     {"save", "[FILE]", "adds a checkpoint to the model's file, or writes a new file", run_save},

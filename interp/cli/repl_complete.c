@@ -22,8 +22,7 @@ static void offer(void *context, const char *name) {
 }
 
 static const char *word_start(const char *line, const char *end, const char *also) {
-    while (end > line &&
-           (isalnum((unsigned char)end[-1]) || end[-1] == '_' || strchr(also, end[-1])))
+    while (end > line && (isalnum((unsigned char)end[-1]) || end[-1] == '_' || strchr(also, end[-1])))
         end--;
     return end;
 }
@@ -44,8 +43,7 @@ static void offer_members(Vm *vm, Value value, Completions *completions) {
         for (size_t i = 0; i < code->members.count; i++)
             if (module_members(value.module)[i].type != VALUE_UNSET)
                 offer(completions, code->members.entries[i].key);
-        for (int i = 0; i < code->parameter_count; i++)
-            offer(completions, code->parameters[i].name);
+        for (int i = 0; i < code->parameter_count; i++) offer(completions, code->parameters[i].name);
     }
     tree_free(&tree);
 }
@@ -57,8 +55,7 @@ static char *qualifier(const char *line, const char *word, const char *separator
     return strndup(start, length && word[-1] == '.' ? length - 1 : length);
 }
 
-static void complete_path(Repl *repl, const char *line, const char *from,
-                          Completions *completions) {
+static void complete_path(Repl *repl, const char *line, const char *from, Completions *completions) {
     char *before = qualifier(line, completions->word, "./");
     char *path = before ? format_string("%s%s", from, before) : NULL;
     size_t index = 0;
@@ -87,12 +84,27 @@ static void complete_code(Repl *repl, const char *line, Completions *completions
     free(name);
 }
 
+static void complete_sql(Repl *repl, const char *line, Completions *completions) {
+    bool is_quoted = false;
+    for (const char *c = line; *c; c++) is_quoted ^= *c == '\'';
+    if (is_quoted) {
+        complete_path(repl, line, "/", completions);
+        return;
+    }
+    Table names = {0};
+    if (model_sql_names(repl->model, &completions->arena, &names))
+        for (size_t i = 0; i < names.count; i++) offer(completions, names.entries[i].key);
+    table_free(&names);
+}
+
 void repl_complete(Repl *repl, const char *line, Completions *completions) {
     line += strspn(line, " \t");
     completions->word = word_start(line, line + strlen(line), "");
     if (*line == ':' && completions->word == line + 1) {
         for (const ReplCommand *command = repl_commands; command->name; command++)
             offer(completions, command->name);
+    } else if (starts_with(line, ":sql ")) {
+        complete_sql(repl, line, completions);
     } else if (starts_with(line, ":cd ") || starts_with(line, ":ls ") ||
                starts_with(line, ":tree ") || starts_with(line, ":find ")) {
         complete_path(repl, line, "", completions);

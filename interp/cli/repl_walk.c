@@ -83,14 +83,13 @@ static const SheetColumn columns[] = {
 };
 
 static bool list_entry(const Repl *repl, Sheet *sheet, size_t index, const char *name) {
-    static const char *const roles[] = {"param", "buffer", "asset"};
     const Tree *tree = repl_tree(repl);
     const TreeEntry *entry = &tree->entries.items[index];
     Text *cells = sheet_add_row(sheet, repl->err);
     if (!cells) return false;
     text_add(&cells[NAME], name);
     text_add(&cells[KIND],
-             entry_is_module(entry) ? entry_kind(entry) : roles[entry->value.weight->role]);
+             entry_kind(entry));
     double params = tree_size(tree, index).params;
     if (params > 0) text_add_count(&cells[PARAMS], params);
     if (entry_is_tensor(entry)) {

@@ -6,7 +6,9 @@
 
 #include "interp/builtins/files.h"
 #include "interp/builtins/plain.h"
+#include "interp/formats/tensor_file.h"
 #include "interp/model/builtins.h"
+#include "interp/model/import.h"
 #include "interp/model/cache.h"
 #include "interp/model/stored.h"
 #include "interp/ops/ops.h"
@@ -175,12 +177,15 @@ static bool open_store(Model *model, const char *name) {
     return (model->store = model_file_open(name, &model->stored, model->err)) != NULL;
 }
 
+static bool check_no_weights(Model *model, const char *name) {
+    if (!model->options.weights) return true;
+    fail(model->err, "--db goes with a script, and %s has weights of its own", name);
+    return error_mark(model->err, ERROR_USAGE);
+}
+
 // `shown` is what errors call the file.
 static bool load_file(Model *model, const char *name, const char *shown) {
-    if (model->options.weights) {
-        fail(model->err, "--db goes with a script, and %s has weights of its own", shown);
-        return error_mark(model->err, ERROR_USAGE);
-    }
+    if (!check_no_weights(model, shown)) return false;
     model->access.restricted = true;
     return open_store(model, name) &&
            sources_open_stored(&model->sources, &model->stored, shown, model->err) &&
@@ -211,7 +216,9 @@ static bool load_script(Model *model, const char *path) {
 
 bool model_load(Model *model, const char *name) {
     if (is_hub_name(name)) return load_from_hub(model, name);
-    return is_model_file(name) ? load_file(model, name, name) : load_script(model, name);
+    if (is_model_file(name)) return load_file(model, name, name);
+    if (is_tensor_file(name)) return check_no_weights(model, name) && import_bare_open(model, name);
+    return load_script(model, name);
 }
 
 bool model_reload(Model *model, const char *name) {

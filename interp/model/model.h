@@ -29,6 +29,8 @@ typedef struct {
     bool colour;                 // standard output takes it
 } Console;
 
+enum { MAX_THREADS = 1024 };
+
 typedef enum {
     MODE_RUN,
     MODE_QUIET,   // the script prints and saves nothing

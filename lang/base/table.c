@@ -5,12 +5,6 @@
 #include <string.h>
 
 // The finaliser of SplitMix64.
-uint64_t hash_mix(uint64_t x) {
-    x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9U;
-    x = (x ^ (x >> 27)) * 0x94D049BB133111EBU;
-    return x ^ (x >> 31);
-}
-
 // FNV-1a, mixed so that the low bits can pick a bucket.
 uint64_t hash_bytes(const void *bytes, size_t count) {
     uint64_t hash = 0xCBF29CE484222325U;

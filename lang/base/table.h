@@ -25,4 +25,10 @@ bool table_set(Table *table, const char *key, void *value); // false when memory
 void table_free(Table *table);
 
 uint64_t hash_bytes(const void *bytes, size_t count); // the same on every machine and in every run
-uint64_t hash_mix(uint64_t x);                        // spreads each bit over all the others
+
+// Spreads each bit over all the others.
+static inline uint64_t hash_mix(uint64_t x) {
+    x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9U;
+    x = (x ^ (x >> 27)) * 0x94D049BB133111EBU;
+    return x ^ (x >> 31);
+}

@@ -224,8 +224,6 @@ const char *path_join(Arena *arena, const char *path, const char *name);
 bool run_declaration(Frame *frame, const Ast *declaration);
 Weight *member_weight(Module *module, int member); // follows ties; NULL for another member
 bool weight_settle(Vm *vm, Module *module, int member);
-// Gives the weight a number, a list or a tensor, in its own dtype and shape if it has them.
-bool weight_adopt(Vm *vm, Weight *weight, const char *name, Value value);
 bool weight_assign(Vm *vm, Module *module, int member, Value value);
 bool weight_bind_stored(Vm *vm, Weight *weight, const char *path);
 

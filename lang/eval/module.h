@@ -67,6 +67,9 @@ bool module_build(Vm *vm, Module *module);
 // Follows a dotted path from a module. The empty path is the module itself.
 bool module_follow(Vm *vm, Value module, const char *path, Value *out);
 
+// Gives the weight a number, a list or a tensor, in its own dtype and shape if it has them.
+bool weight_adopt(Vm *vm, Weight *weight, const char *name, Value value);
+
 // Gives a weight the elements of an origin of its shape, cast to its dtype.
 bool weight_load(Vm *vm, Weight *weight, Origin *origin);
 

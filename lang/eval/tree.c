@@ -183,6 +183,8 @@ bool tree_find(const Tree *tree, const char *path, size_t *index, Error *err) {
 }
 
 const char *entry_kind(const TreeEntry *entry) {
+    static const char *const roles[] = {"param", "buffer", "asset"};
+    if (entry->value.type == VALUE_WEIGHT) return roles[entry->value.weight->role];
     if (entry->value.type == VALUE_MODULE) return module_code(entry->value.module)->name;
     return entry->value.type == VALUE_LIST ? "List" : "Map";
 }

@@ -39,7 +39,7 @@ static inline bool entry_is_tensor(const TreeEntry *entry) {
 
 static inline Node *entry_node(const TreeEntry *entry) { return entry->value.weight->value.node; }
 
-const char *entry_kind(const TreeEntry *entry); // of a module: "Linear", "List" or "Map"
+const char *entry_kind(const TreeEntry *entry); // "Linear", "List", "Map", "param" and so on
 
 // The elements of the params at and under an entry, and the bytes of all its tensors. A tie counts
 // once.
