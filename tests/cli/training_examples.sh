@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The examples that train. tests/reference/test_training.py has those that need outside data.
+# The examples that train, and a data set from SQL. tests/reference/test_training.py has the rest.
 . "$ROOT/tests/cli/lib.sh"
 examples=$ROOT/examples
 
@@ -62,3 +62,21 @@ output_matches 'a mean of (2\.9|3\.0). and a deviation of 0\.[45].$'
 cp "$OUTPUT" first
 succeeds nnl run adversarial.db
 output_is <first
+
+begin "the rows of an SQL query"
+sqlite3 farm.sqlite "CREATE TABLE harvest(year, trees, mass);
+    INSERT INTO harvest VALUES (2019, 1, NULL), (2020, 1, 5), (2021, 2, 7), (2022, 3, 9.0)"
+cat >rows.nnl <<'END'
+model = Linear(1, 1)
+fn main(since: int) {
+  rows = sql("SELECT trees, mass FROM harvest WHERE year >= ?", since, db = "farm.sqlite")
+  fit(model, table_examples(rows, "mass"), mse_loss, Lbfgs(), epochs = 20, quiet = true)
+  print(f"{model.weight:.2f} {model.bias:.2f}")
+}
+END
+succeeds nnl run rows.nnl 2020
+output_is "2.00 3.00"
+fails 1 nnl run rows.nnl 2019
+error_has "row 0 (from 0) of the column 'mass' is empty"
+fails 1 nnl run rows.nnl 2030
+error_has "the table has no rows"
