@@ -44,9 +44,10 @@ static bool import(Invocation *invocation) {
 const Command import_command = {
     .name = "import",
     .usage = "SOURCE -o FILE",
-    .summary = "Makes a model file from a checkpoint.\nSOURCE is hf:org/name[@revision], a folder, "
-               "or a .safetensors, PyTorch or .npz file.\nFrom a model file, it makes one with "
-               "today's `models.*` sources.",
+    .summary =
+        "Makes a model file from a checkpoint.\nSOURCE is hf:org/name[@revision], a folder, "
+        "or a .safetensors, PyTorch, .npz or ONNX file.\nFrom a model file, it makes one with "
+        "today's `models.*` sources.",
     .least_words = 1,
     .most_words = 1,
     .options = (const Option *const[]){&option_output, &option_model, &option_rename,

@@ -7,6 +7,7 @@
 #include "interp/builtins/files.h"
 #include "interp/builtins/pattern.h"
 #include "interp/formats/tensor_file.h"
+#include "interp/model/import_onnx.h"
 #include "lang/base/output.h"
 
 static bool rename_all(TensorSet *set, const char *rule, Error *err) {
@@ -214,6 +215,7 @@ Repository *import_open(const char *source, const Console *console, Error *err) 
 bool import_model(const Import *import, const ModelOptions *options, Text *problems, Error *err) {
     if (!output_check(import->output, options->force, err)) return false;
     if (is_model_file(import->source)) return import_model_file(import, options, problems, err);
+    if (is_onnx_file(import->source)) return import_onnx(import, options, err);
     Repository *repository = import_open(import->source, &options->console, err);
     bool ok = repository && import_repository(import, repository, options, problems, err);
     repository_close(repository);
