@@ -68,7 +68,10 @@ static void cast_block(void *context, int64_t first, size_t n, void *y) {
 static bool cast_run(Job *job) {
     Cast cast = {.cpu = job->cpu, .to = job->out->dtype};
     if (!job_elementwise(job, &cast.x)) return false;
+    // Even in training a cast is exact: a small f16 may pass through a denormal f32.
+    bool flushes = pool_flush_denormals(false);
     job_blocks(job, 4, cast_block, &cast);
+    pool_flush_denormals(flushes);
     return true;
 }
 

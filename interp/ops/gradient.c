@@ -105,8 +105,10 @@ static bool differentiate(Call *call, const Request *request, Value value, Value
     if (!gradients) return fail_memory(call->err);
     Builder b = call_begin(call);
     Node *node = objective(&b, value);
-    if (node) build_gradients(&b, node, request->sources.items, count, gradients);
-    if (!b.failed) fill(layout, &(Node *const *){gradients});
+    if (node) {
+        build_gradients(&b, node, request->sources.items, count, gradients);
+        if (!b.failed) fill(layout, &(Node *const *){gradients});
+    }
     free((void *)gradients);
     return call_end(&b);
 }
@@ -132,13 +134,15 @@ static bool call_traced(Call *call, const Request *request, Value *value, Value 
 }
 
 static bool value_and_grad(Call *call) {
-    if (!list_new(2, &call->result, call->err)) return false;
-    List *pair = call->result.list;
     Request request = {.vm = call->vm, .err = call->err};
-    bool ok = list_push(pair, value_none(), call->err) &&
-              list_push(pair, value_none(), call->err) &&
-              lay_out(&request, call->args[1], 0, &pair->items[1]) &&
-              call_traced(call, &request, &pair->items[0], &pair->items[1]);
+    Value value = value_none(), layout = value_none();
+    bool ok = lay_out(&request, call->args[1], 0, &layout) &&
+              call_traced(call, &request, &value, &layout) &&
+              list_new(2, &call->result, call->err) &&
+              list_push(call->result.list, value_retain(value), call->err) &&
+              list_push(call->result.list, value_retain(layout), call->err);
+    value_release(value);
+    value_release(layout);
     array_free(&request.sources);
     return ok;
 }

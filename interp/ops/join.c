@@ -297,7 +297,7 @@ static Node *repeat_axis(Builder *b, Node *x, int axis, int64_t times, bool each
 static Node *repeat(Builder *b, Node *x, const Value *args) {
     Shape times = arg_sizes(b, args[1]);
     while (x && x->shape.rank < times.rank) x = build_unsqueeze(b, x, 0);
-    for (int i = 0; i < times.rank && !b->failed; i++)
+    for (int i = 0; x && i < times.rank; i++)
         x = repeat_axis(b, x, x->shape.rank - times.rank + i, times.size[i], false);
     return x;
 }

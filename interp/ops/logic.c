@@ -9,14 +9,30 @@ typedef struct {
     Reader inputs[2];
 } Comparison;
 
+// A loop of this fixed length, with no branch in it, is one that compilers turn into vector code.
+enum { GROUP = 16 };
+
+static inline void compare_group(uint8_t *restrict out, const float *x, const float *y, size_t n,
+                                 int outcomes) {
+    int unordered = outcomes & 1, less = outcomes >> 1 & 1, greater = outcomes >> 2 & 1,
+        equal = outcomes >> 3;
+    for (size_t i = 0; i < n; i++) {
+        int below = x[i] <= y[i], above = x[i] >= y[i];
+        out[i] = (uint8_t)((below & ((above & equal) | (~above & less))) |
+                           (~below & ((above & greater) | (~above & unordered))));
+    }
+}
+
 static void compare_floats(void *context, int64_t first, size_t n, void *out) {
     const Comparison *comparison = context;
     float x_spare[BLOCK_SIZE], y_spare[BLOCK_SIZE];
     const float *x = reader_run(&comparison->inputs[0], first, n, x_spare);
     const float *y = reader_run(&comparison->inputs[1], first, n, y_spare);
-    unsigned outcomes = comparison->outcomes;
-    for (size_t i = 0; i < n; i++)
-        ((uint8_t *)out)[i] = outcomes >> ((x[i] <= y[i]) + 2 * (x[i] >= y[i])) & 1;
+    int outcomes = (int)comparison->outcomes;
+    size_t i = 0;
+    for (; i + GROUP <= n; i += GROUP)
+        compare_group((uint8_t *)out + i, x + i, y + i, GROUP, outcomes);
+    compare_group((uint8_t *)out + i, x + i, y + i, n - i, outcomes);
 }
 
 static void compare_any(void *context, int64_t first, size_t n, void *out) {
@@ -62,10 +78,16 @@ Node *build_compare(Builder *b, unsigned outcomes, Node *x, Node *y) {
     return build_node(b, &op_compare, DTYPE_BOOL, &shape, inputs, 2, &outcomes);
 }
 
-// Takes no branch, as a mask is often random.
+static inline void choose_group(uint32_t *restrict out, const uint8_t *condition, const uint32_t *x,
+                                const uint32_t *y, size_t n) {
+    for (size_t i = 0; i < n; i++) out[i] = y[i] ^ ((x[i] ^ y[i]) & (0U - (condition[i] != 0)));
+}
+
 static void choose_words(uint32_t *out, const uint8_t *condition, const uint32_t *x,
                          const uint32_t *y, size_t n) {
-    for (size_t i = 0; i < n; i++) out[i] = y[i] ^ ((x[i] ^ y[i]) & (0U - (condition[i] != 0)));
+    size_t i = 0;
+    for (; i + GROUP <= n; i += GROUP) choose_group(out + i, condition + i, x + i, y + i, GROUP);
+    choose_group(out + i, condition + i, x + i, y + i, n - i);
 }
 
 static void where_block(void *context, int64_t first, size_t n, void *out) {

@@ -60,10 +60,19 @@ static void draw_block(void *context, int64_t first, size_t n, void *out) {
                   &block, n);
 }
 
+// Dropout draws as many of these as a model has activations, so they skip the way through double.
+static void draw_uniform_f32(void *context, int64_t first, size_t n, void *out) {
+    uint64_t seed = ((const Draw *)context)->seed;
+    for (size_t i = 0; i < n; i++)
+        ((float *)out)[i] =
+            (float)(int32_t)(random_bits(seed, (uint64_t)first + i) >> 40) * 0x1p-24F;
+}
+
 static bool draw_run(Job *job) {
     if (!job_allocate(job)) return false;
     Draw draw = *(const Draw *)job->params;
-    job_blocks(job, 32, draw_block, &draw);
+    bool is_common = draw.distribution == DRAW_UNIFORM && draw.dtype == DTYPE_F32;
+    job_blocks(job, is_common ? 8 : 32, is_common ? draw_uniform_f32 : draw_block, &draw);
     return true;
 }
 

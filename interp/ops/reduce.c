@@ -1,4 +1,5 @@
 // reduce.c: sums, means and extremes over axes, what is built on them, and running sums.
+#include <assert.h>
 #include <math.h>
 
 #include "interp/ops/pointwise.h"
@@ -75,6 +76,7 @@ static void fold_rows(void *context, size_t begin, size_t end, int thread) {
 // Leaves them with size 1.
 static Lanes take_last_group(Shape *shape, unsigned mask) {
     Lanes lanes = {1, 1, 1};
+    assert(shape->rank >= 0 && shape->rank <= MAX_RANK);
     int axis = shape->rank - 1;
     for (; axis >= 0 && (!(mask >> axis & 1) || shape->size[axis] == 1); axis--)
         lanes.inner *= (size_t)shape->size[axis];

@@ -65,7 +65,7 @@ static void spell(const Node *node, Text *out) {
 }
 
 static bool same_text(const Text *a, const Text *b) {
-    return a->length == b->length && memcmp(a->bytes, b->bytes, a->length) == 0;
+    return a->length == b->length && (a->length == 0 || memcmp(a->bytes, b->bytes, a->length) == 0);
 }
 
 // Takes the spelling if it succeeds.

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+enum { SHORT_ROW = 64 };
+
 bool tensor_allocate(Tensor *tensor, Heap *heap, Error *err) {
     tensor->buffer = buffer_new(heap, tensor_bytes(tensor));
     if (!tensor->buffer)
@@ -150,9 +152,21 @@ static inline void gather(char *out, const char *in, int64_t count, int64_t stri
         memcpy(out + i * width, in + i * stride * width, (size_t)width);
 }
 
+// Doubles what has been written until the row is full.
+static void fill_row(char *out, const char *in, int64_t count, int64_t width) {
+    memcpy(out, in, (size_t)width);
+    for (int64_t done = 1; done < count; done *= 2)
+        memcpy(out + done * width, out,
+               (size_t)((done < count - done ? done : count - done) * width));
+}
+
 static void copy_row(char *out, const char *in, int64_t count, int64_t stride, int64_t width) {
     if (stride == 1) {
         memcpy(out, in, (size_t)(count * width));
+        return;
+    }
+    if (stride == 0 && count > SHORT_ROW) {
+        fill_row(out, in, count, width);
         return;
     }
     switch (width) {

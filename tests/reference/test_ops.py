@@ -290,7 +290,8 @@ def test_promotion_by_functions(nnl, template):
 @pytest.mark.parametrize(
     "template",
     [
-        *(f"{name}({{}})" for name in "neg abs floor exp sqrt sigmoid sum prod mean max".split()),
+        *(f"{name}({{}})" for name in ["neg", "abs", "floor", "exp", "sqrt", "sigmoid"]),
+        *(f"{name}({{}})" for name in ["sum", "prod", "mean", "max"]),
         "cumsum({}, 0)",
         "argmax({})",
         "softmax({}, 0)",

@@ -27,7 +27,7 @@ static Text read_scripts(void) {
 
 static bool calls(const char *script, const char *signature) {
     size_t length = strcspn(signature, "(") + 1;
-    for (const char *at = script; *at; at++)
+    for (const char *at = script; at && *at; at++)
         if (strchr(" ([.", *at) && strncmp(at + 1, signature, length) == 0) return true;
     return false;
 }
