@@ -48,10 +48,11 @@ Input *input_temporary(const char *name, Error *err) {
     Input *input = file_new(name, err);
     if (!input) return NULL;
     char *path = format_string("%s/nnl-XXXXXX", temporary_folder());
-    if (path) input->descriptor = mkostemp(path, O_CLOEXEC);
-    bool ok =
-        input->descriptor >= 0 || fail_errno(err, "cannot hold %s in %s", name, temporary_folder());
-    if (ok) unlink(path);
+    bool ok = path && (input->descriptor = mkostemp(path, O_CLOEXEC)) >= 0;
+    if (ok)
+        unlink(path);
+    else
+        fail_errno(err, "cannot hold %s in %s", name, temporary_folder());
     free(path);
     if (ok) return input;
     input_release(input);

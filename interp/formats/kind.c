@@ -148,12 +148,16 @@ static bool starts_like_json(const char *text) {
     return scalar > 0 && (*next == ',' || (*next == ']' && !*skip_space(next + 1)));
 }
 
+static bool is_named_as_table(const Input *input) {
+    return input_has_extension(input, ".csv") || input_has_extension(input, ".tsv");
+}
+
 static FileKind text_kind(const char *text, const Input *input) {
     if (starts_with(text, "version https://git-lfs.github.com/spec/")) return FILE_LFS_POINTER;
     if (starts_with(text, "NIST_1A\n")) return FILE_AUDIO; // its header is text
     if (strncasecmp(text, "<!doctype html", 14) == 0 || strncasecmp(text, "<html", 5) == 0)
         return FILE_HTML;
-    if (input_has_extension(input, ".csv") || input_has_extension(input, ".tsv")) return FILE_TABLE;
+    if (is_named_as_table(input)) return FILE_TABLE;
     return starts_like_json(text) || input_has_extension(input, ".json") ? FILE_JSON : FILE_TEXT;
 }
 
@@ -168,6 +172,7 @@ bool input_kind(Input *input, FileKind *kind, Error *err) {
         *kind = text_kind(skip_space(text), input);
     else
         *kind = binary_kind(&head);
+    if (*kind == FILE_UNKNOWN && is_named_as_table(input)) *kind = FILE_TABLE; // with a stray byte
     return true;
 }
 
