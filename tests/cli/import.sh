@@ -108,6 +108,11 @@ succeeds sqlite3 bare.db "SELECT kind, n_params FROM modules WHERE path = 'h';
     SELECT DISTINCT name, role FROM tensors ORDER BY name"
 output_is "List|22" 1 h.10 "running_var|buffer" "weight|param"
 
+begin "tree and diff take such a file as it is"
+succeeds nnl tree bare.safetensors
+output_has "×11" "running_var"
+succeeds nnl diff bare.safetensors bare.db
+
 begin "any name stays text"
 cat >names.nnl <<'END'
 names = ["if.self", "a b.\"]; print(1) #", "new\nline.{x}", "0.1", "0.7.f32", "zeros.forward",

@@ -28,7 +28,7 @@ START_TEST(reads_a_strided_tensor) {
     ck_assert(strstr(text_string(&notes), "['model']"));
 
     Origin *w = set.items[1].origin;
-    int16_t elements[4], expected[] = {1, 3, 2, 4};
+    int16_t elements[4] = {0}, expected[] = {1, 3, 2, 4};
     ck_assert(w->dtype == DTYPE_I16 && shape_equal(&w->shape, &(Shape){2, {2, 2}}));
     assert_ok(w->read(w, 0, sizeof elements, elements, &err));
     ck_assert_mem_eq(elements, expected, sizeof expected);
