@@ -31,7 +31,7 @@ START_TEST(reads_a_strided_tensor) {
     int16_t elements[4] = {0}, expected[] = {1, 3, 2, 4};
     ck_assert(w->dtype == DTYPE_I16 && shape_equal(&w->shape, &(Shape){2, {2, 2}}));
     assert_ok(w->read(w, 0, sizeof elements, elements, &err));
-    ck_assert_mem_eq(elements, expected, sizeof expected);
+    for (size_t i = 0; i < COUNT_OF(expected); i++) ck_assert_int_eq(elements[i], expected[i]);
     tensor_set_free(&set);
     text_free(&notes);
 }
