@@ -307,6 +307,7 @@ static void gather_blocks(void *context, size_t begin, size_t end, int thread) {
 static bool gather(const Pass *pass, size_t chunks, float *sums, float *room) {
     const Conv *conv = &pass->conv;
     Plan plan = start_plan(pass);
+    if (plan.depth == 0) return true;
     find_windows(&plan, room);
     plan.chunks = chunks;
     plan.target = sums;

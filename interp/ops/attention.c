@@ -185,9 +185,10 @@ static void attention_grad(Builder *b, const Backward *back) {
     Shape parts[MASK];
     int64_t starts[MASK + 1] = {0};
     for (int i = QUERY; i <= VALUE; i++) {
-        parts[i] = with_batch_of(&back->dy->shape, &inputs[i]->shape);
-        parts[i].size[rank - 3] = size_at(&inputs[i]->shape, -2);
-        parts[i].size[rank - 2] = size_at(&inputs[i]->shape, -3);
+        const Shape *own = &back->inputs[i]->shape;
+        parts[i] = with_batch_of(&back->dy->shape, own);
+        parts[i].size[rank - 3] = size_at(own, -2);
+        parts[i].size[rank - 2] = size_at(own, -3);
         if (!build_check(b, shape_check(&parts[i], b->err))) return;
         starts[i + 1] = starts[i] + shape_elements(&parts[i]);
     }

@@ -251,6 +251,7 @@ static bool pool_with_indices(Call *call) {
     b->variant = call->data;
     Node *input = arg_tensor(b, call->args[0]);
     Node *x = input ? build_batched(b, input, ((const Variant *)b->variant)->dimensions) : NULL;
+    if (!x) return call_end(b);
     PoolParams params;
     Shape shape = read_windows(b, x, call->args, &params);
     call_yield(call, b, build_unbatched(b, build_pool(b, x, &params, &shape), input));
@@ -279,7 +280,7 @@ static Node *adaptive_pool(Builder *b, Node *input, const Value *args) {
 
 #define POOL                                                                                       \
     "(x: " TENSOR ", kernel_size: " INTS ", stride: " INTS " = none, padding: " INTS " | str = "   \
-                                                                                     "0, "
+    "0, "
 #define MAX_POOL POOL "dilation: " INTS " = 1, ceil_mode: bool = false) -> "
 #define AVG_POOL                                                                                   \
     POOL "ceil_mode: bool = false, count_include_pad: bool = true, dilation: " INTS                \

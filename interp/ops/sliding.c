@@ -57,7 +57,7 @@ static void read_sizes(Builder *b, Value value, const char *name, int least, int
         build_fail(b, "%s needs a %s for each of %d axes, got %d", b->name, name, dimensions,
                    count);
     for (int i = 0; i < wanted; i++) {
-        int64_t size = b->failed ? least : given[i % count];
+        int64_t size = b->failed || count == 0 ? least : given[i % count];
         if (size < least || size > INT32_MAX)
             build_fail(b, "%s needs a %s from %d to 2^31 - 1, got %" PRId64, b->name, name, least,
                        size);
