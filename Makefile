@@ -42,11 +42,11 @@ C_FILES := $(shell find lang kernels interp examples tests -name '*.[ch]')
 # Building. A rule that depends on a folder runs again when a file is added there or removed.
 
 all: $B/nnl
-$B/nnl: $(CLI:%.c=$B/%.o) $B/libnnl.a ; $(LINK)
-$B/libnnl.a: $(OBJECTS) $(sort $(dir $(SOURCES) $(SIMD)))
+$B/nnl: $(CLI:%.c=$B/%.o) $B/internal.a ; $(LINK)
+$B/internal.a: $(OBJECTS) $(sort $(dir $(SOURCES) $(SIMD)))
 	$(STEP) rm -f $@ && $(AR) qcs $@ $(OBJECTS)
-$(UNIT): %: %.o $(UNIT_SUPPORT) $B/libnnl.a ; $(LINK) $(shell pkg-config --libs check)
-$(BENCH): %: %.o $B/libnnl.a ; $(LINK)
+$(UNIT): %: %.o $(UNIT_SUPPORT) $B/internal.a ; $(LINK) $(shell pkg-config --libs check)
+$(BENCH): %: %.o $B/internal.a ; $(LINK)
 
 $B/%.o: %.c | $(HEADERS) have-packages ; $(COMPILE)
 $B/%.o: $B/%.c | $(HEADERS) have-packages

@@ -40,7 +40,10 @@ Nnl *nnl_new(void) {
         return NULL;
     }
     nnl->options = (ModelOptions){
-        .console = {.context = nnl, .write = write_stream, .warn = warn, .progress = ignore_progress},
+        .console = {.context = nnl,
+                    .write = write_stream,
+                    .warn = warn,
+                    .progress = ignore_progress},
         .families = inspecting_families,
         .executor = {.isa = getenv("NNL_ISA"), .fuse = true},
         .interrupt = &nnl->interrupt,
@@ -64,7 +67,10 @@ const char *nnl_error(const Nnl *nnl) {
 }
 
 void nnl_set_threads(Nnl *nnl, int threads) {
-    if (nnl) nnl->options.executor.threads = threads < 0 ? 0 : threads < MAX_THREADS ? threads : MAX_THREADS;
+    if (nnl)
+        nnl->options.executor.threads = threads < 0             ? 0
+                                        : threads < MAX_THREADS ? threads
+                                                                : MAX_THREADS;
 }
 
 void nnl_set_seed(Nnl *nnl, uint64_t seed) {
@@ -184,9 +190,9 @@ bool nnl_set(Nnl *nnl, const char *path, const NnlValue *value) {
     if (!api_check_owner(nnl, value) || !tree_find(&nnl->tree, path, &index, &nnl->err))
         return api_leave(nnl, false);
     const TreeEntry *entry = &nnl->tree.entries.items[index];
-    return api_leave(nnl, entry_is_tensor(entry)
-                              ? weight_adopt(nnl->model->vm, entry->value.weight, path, value->value)
-                              : fail(&nnl->err, "'%s' is not a tensor", path));
+    return api_leave(nnl, entry_is_tensor(entry) ? weight_adopt(nnl->model->vm, entry->value.weight,
+                                                                path, value->value)
+                                                 : fail(&nnl->err, "'%s' is not a tensor", path));
 }
 
 NnlValue *nnl_call(Nnl *nnl, const char *path, NnlValue *const *arguments, size_t count) {

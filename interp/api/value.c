@@ -171,7 +171,8 @@ static NnlValue *part_of(const NnlValue *whole, size_t index, bool wants_key) {
     Value from = whole->value, part = value_none();
     bool ok = index < nnl_length(whole) && (!wants_key || from.type == VALUE_MAP);
     if (!ok)
-        fail(&nnl->err, "%s has no %s %zu", value_described(from), wants_key ? "key" : "item", index);
+        fail(&nnl->err, "%s has no %s %zu", value_described(from), wants_key ? "key" : "item",
+             index);
     else if (from.type == VALUE_LIST)
         part = from.list->items[index];
     else
@@ -205,7 +206,8 @@ bool nnl_read(const NnlValue *tensor, NnlDtype dtype, void *elements, size_t cou
     Nnl *nnl = tensor->nnl;
     Node *node = node_of(tensor);
     if (!node)
-        return api_leave(nnl, fail(&nnl->err, "expected a tensor, got %s", value_described(tensor->value)));
+        return api_leave(
+            nnl, fail(&nnl->err, "expected a tensor, got %s", value_described(tensor->value)));
     const void *computed = NULL;
     bool ok = check_dtype(dtype, &nnl->err) &&
               (count == nnl_size(tensor) ||

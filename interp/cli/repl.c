@@ -70,7 +70,8 @@ static bool describe_tensor(Vm *vm, Node *node, Text *out) {
     // A tensor that is printed in part ends with its shape, which has been said.
     const char *suffix = out->failed ? NULL : strrchr(out->bytes + start, '[');
     const char *name = dtype_name(node->dtype);
-    if (suffix && suffix > out->bytes + start + strlen(name) && starts_with(suffix - strlen(name), name))
+    if (suffix && suffix > out->bytes + start + strlen(name) &&
+        starts_with(suffix - strlen(name), name))
         text_truncate(out, (size_t)(suffix - out->bytes) - strlen(name) - 1);
     return true;
 }
@@ -92,7 +93,8 @@ static bool show(const Repl *repl, Value value) {
 static bool compute_since(Repl *repl, uint64_t before) {
     ARRAY(Node *) results = {0};
     bool ok = true;
-    for (Node *node = vm_graph(repl->vm)->waiting.newest; ok && node && node->serial > before; node = node->older)
+    for (Node *node = vm_graph(repl->vm)->waiting.newest; ok && node && node->serial > before;
+         node = node->older)
         ok = array_push(&results, node) || fail_memory(repl->err);
     ok = ok && executor_run(repl->model->executor, results.items, results.count, repl->err);
     array_free(&results);
@@ -104,8 +106,8 @@ static bool run_statement(Repl *repl, Ast *statement, bool is_eager) {
     Value result = value_none();
     uint64_t before = vm_graph(repl->vm)->nodes_made;
     if (!prompt_run(repl->vm, statement, repl_here(repl), &result) ||
- (is_eager && !compute_since(repl, before))) {
- value_release(result);
+        (is_eager && !compute_since(repl, before))) {
+        value_release(result);
         Error cause = *repl->err;
         user_interrupt.is_raised = false;
         editor_commit(&repl->editor, NULL);
@@ -175,7 +177,8 @@ static bool run_input(Repl *repl, Text *input) {
         return fail(repl->err, "the input must be text, but has a NUL byte");
     line_remember(repl, text_string(input));
     const char *start = first_word(input);
-    return *start == ':' ? repl_run_command(repl, start) : repl_evaluate(repl, text_string(input), false);
+    return *start == ':' ? repl_run_command(repl, start)
+                         : repl_evaluate(repl, text_string(input), false);
 }
 
 static void take_turn(Repl *repl) {

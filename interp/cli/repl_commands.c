@@ -16,8 +16,8 @@ static bool run_sql(Repl *repl, const char *query) {
                     .colour = uses_colour(STDOUT_FILENO),
                     .most_rows = repl->is_on_terminal ? MOST_ROWS : 0};
     Text text = {0};
-    bool ok = model_sql_show(repl->model, query, &show, &text) &&
-              print_output(repl->invocation, &text);
+    bool ok =
+        model_sql_show(repl->model, query, &show, &text) && print_output(repl->invocation, &text);
     text_free(&text);
     user_interrupt.is_raised = false;
     return (!show.changed || editor_commit(&repl->editor, NULL)) && ok;

@@ -22,7 +22,8 @@ static void offer(void *context, const char *name) {
 }
 
 static const char *word_start(const char *line, const char *end, const char *also) {
-    while (end > line && (isalnum((unsigned char)end[-1]) || end[-1] == '_' || strchr(also, end[-1])))
+    while (end > line &&
+           (isalnum((unsigned char)end[-1]) || end[-1] == '_' || strchr(also, end[-1])))
         end--;
     return end;
 }
@@ -43,7 +44,8 @@ static void offer_members(Vm *vm, Value value, Completions *completions) {
         for (size_t i = 0; i < code->members.count; i++)
             if (module_members(value.module)[i].type != VALUE_UNSET)
                 offer(completions, code->members.entries[i].key);
-        for (int i = 0; i < code->parameter_count; i++) offer(completions, code->parameters[i].name);
+        for (int i = 0; i < code->parameter_count; i++)
+            offer(completions, code->parameters[i].name);
     }
     tree_free(&tree);
 }
@@ -55,7 +57,8 @@ static char *qualifier(const char *line, const char *word, const char *separator
     return strndup(start, length && word[-1] == '.' ? length - 1 : length);
 }
 
-static void complete_path(Repl *repl, const char *line, const char *from, Completions *completions) {
+static void complete_path(Repl *repl, const char *line, const char *from,
+                          Completions *completions) {
     char *before = qualifier(line, completions->word, "./");
     char *path = before ? format_string("%s%s", from, before) : NULL;
     size_t index = 0;

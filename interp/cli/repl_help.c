@@ -21,8 +21,8 @@ bool repl_look_up(Repl *repl, const char *name, Value *value) {
     if (here.type != VALUE_UNSET && *name == '/')
         return module_follow(repl->vm, vm_root(repl->vm), name + 1, value);
     if (repl_find_path(repl, name, &index))
-        return module_follow(repl->vm, vm_root(repl->vm), repl_tree(repl)->entries.items[index].path,
-                             value);
+        return module_follow(repl->vm, vm_root(repl->vm),
+                             repl_tree(repl)->entries.items[index].path, value);
 
     char *first = strndup(name, length);
     if (!first) return fail_memory(repl->err);
@@ -93,8 +93,9 @@ static bool list_commands(Repl *repl) {
     Text text = {0};
     for (const ReplCommand *command = repl_commands; command->name; command++)
         text_format(&text, ":%-6s %-9s %s\n", command->name, command->argument, command->help);
-    text_add(&text, "\nAnything else is nnl. The current module is `self`, and its members are bare "
-                    "names.\n`_` is the last value. Tab completes, and Ctrl-C stops the work.\n");
+    text_add(&text,
+             "\nAnything else is nnl. The current module is `self`, and its members are bare "
+             "names.\n`_` is the last value. Tab completes, and Ctrl-C stops the work.\n");
     return repl_print(repl, &text);
 }
 
@@ -137,9 +138,9 @@ bool repl_source(Repl *repl, const char *name) {
     if (!*name && repl->here.length == 0) return print_script(repl);
     Value held = value_none();
     const Function *function = find_function(repl, name, &held);
-    bool ok = function && (function->builtin
-                               ? fail(repl->err, "'%s' is built in; :help describes it", name)
-                               : print_source_of(repl, function->code));
+    bool ok = function &&
+              (function->builtin ? fail(repl->err, "'%s' is built in; :help describes it", name)
+                                 : print_source_of(repl, function->code));
     value_release(held);
     return ok;
 }

@@ -96,7 +96,8 @@ static char *find_history_file(void) {
 // Failing to keep the history is no reason to stop.
 void line_remember(Repl *repl, const char *input) {
     LineReader *reader = repl->reader;
-    char *entry = reader && input[strspn(input, " \t\n")] ? strndup(input, strlen(input) - 1) : NULL;
+    char *entry =
+        reader && input[strspn(input, " \t\n")] ? strndup(input, strlen(input) - 1) : NULL;
     HistEvent event;
     Error ignored;
     if (entry) history(reader->history, &event, H_ENTER, entry);

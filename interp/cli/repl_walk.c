@@ -88,8 +88,7 @@ static bool list_entry(const Repl *repl, Sheet *sheet, size_t index, const char 
     Text *cells = sheet_add_row(sheet, repl->err);
     if (!cells) return false;
     text_add(&cells[NAME], name);
-    text_add(&cells[KIND],
-             entry_kind(entry));
+    text_add(&cells[KIND], entry_kind(entry));
     double params = tree_size(tree, index).params;
     if (params > 0) text_add_count(&cells[PARAMS], params);
     if (entry_is_tensor(entry)) {
@@ -121,8 +120,8 @@ static bool list_hyperparams(const Repl *repl, Sheet *sheet, const TreeEntry *en
 static bool print_sheet(const Repl *repl, const Sheet *sheet) {
     SheetStyle style = {terminal_width(STDOUT_FILENO), uses_colour(STDOUT_FILENO)};
     Text text = {0};
-    bool ok = sheet->cells.count == 0 ||
-              (sheet_print(sheet, style, &text, repl->err) && print_output(repl->invocation, &text));
+    bool ok = sheet->cells.count == 0 || (sheet_print(sheet, style, &text, repl->err) &&
+                                          print_output(repl->invocation, &text));
     text_free(&text);
     return ok;
 }

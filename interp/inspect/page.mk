@@ -2,7 +2,7 @@
 PAGE := interp/inspect/page
 PAGE_STRINGS := $B/$(PAGE)_html.c $B/$(PAGE)_css.c $B/$(PAGE)_js.c
 OBJECTS += $(PAGE_STRINGS:.c=.o)
-$B/libnnl.a: $(PAGE_STRINGS:.c=.o)
+$B/internal.a: $(PAGE_STRINGS:.c=.o)
 
 $B/$(PAGE)_html.c: $(PAGE)/page.html
 $B/$(PAGE)_css.c: $(PAGE)/page.css

@@ -7,6 +7,7 @@
 #include "interp/builtins/files.h"
 #include "interp/model/model.h"
 #include "interp/model/training.h"
+#include "lang/base/utf8.h"
 
 // A map by path of the modules, or of the tensors, at and under a module.
 static bool map_tree(Vm *vm, Value module, bool of_tensors, Value *out) {
@@ -102,6 +103,23 @@ static bool pretrained(Call *call) {
     return ok;
 }
 
+static bool read_line(Call *call) {
+    const ModelOptions *options = &((Model *)call->host)->options;
+    const Console *console = &options->console;
+    Text line = {0};
+    bool ok = options->mode != MODE_RUN || !console->read_line ||
+              console->read_line(console->context, call->args[0].string->bytes, &line, call->err);
+    if (ok && utf8_valid_length(text_string(&line), line.length) < line.length)
+        ok = fail(call->err, "standard input is not UTF-8");
+    if (ok && (line.length || line.failed)) {
+        if (ends_with(text_string(&line), "\n")) text_truncate(&line, line.length - 1);
+        if (ends_with(text_string(&line), "\r")) text_truncate(&line, line.length - 1);
+        ok = string_from_text(VALUE_STR, &line, &call->result, call->err);
+    }
+    text_free(&line);
+    return ok;
+}
+
 static bool manual_seed(Call *call) {
     call->graph->random = (Random){.key = hash_mix((uint64_t)call->args[0].integer)};
     return true;
@@ -137,6 +155,9 @@ static const Builtin builtins[] = {
      "During an import, what `load` gives for a file that came with the checkpoint, such as "
      "\"tokenizer.json\". At any other time, or without such a file, none.",
      pretrained, NULL},
+    {"read_line(prompt: str = \"\") -> str | none",
+     "The next line of standard input, or none at its end. The prompt shows only on a terminal.",
+     read_line, NULL},
     {"manual_seed(seed: int)",
      "Starts the random functions again as `--seed` does. Initialisers are not affected.",
      manual_seed, NULL},

@@ -280,13 +280,15 @@ static bool find_next(Editor *editor, Value root, Version *next, bool *differs) 
     const Version *present = editor_present(editor);
     Version now;
     bool ok = capture(model, root, false, &now);
-    *differs = ok && (!same_objects(&present->tree, &now.tree) || now.pin_count > present->pin_count);
+    *differs =
+        ok && (!same_objects(&present->tree, &now.tree) || now.pin_count > present->pin_count);
     if (ok && !*differs) {
         *next = now;
         return settle_changes(model, present, next, differs);
     }
-    ok = ok && (same_objects(&present->tree, &now.tree) ? rebuild_with_pins(model, &now, next)
-                                                        : rebuild_with_children(editor, root, next));
+    ok =
+        ok && (same_objects(&present->tree, &now.tree) ? rebuild_with_pins(model, &now, next)
+                                                       : rebuild_with_children(editor, root, next));
     version_free(&now);
     return ok;
 }
@@ -297,7 +299,8 @@ bool editor_commit(Editor *editor, const Ast *statement) {
     if (root.type == VALUE_UNSET) root = value_retain(vm_root(model->vm));
     Version next = {0};
     bool differs = false;
-    bool ok = (!statement || remember(editor, statement)) && find_next(editor, root, &next, &differs);
+    bool ok =
+        (!statement || remember(editor, statement)) && find_next(editor, root, &next, &differs);
     value_release(root);
     if (ok && differs) {
         editor->versions.items[editor->versions.count++] = next;

@@ -22,8 +22,8 @@ typedef struct {
 // Starts as all zeros.
 typedef struct {
     Model *model;
-    ARRAY(Version) versions;  // the last is the present
-    Table definitions;        // the Ast of each function and module that was typed, by name
+    ARRAY(Version) versions; // the last is the present
+    Table definitions;       // the Ast of each function and module that was typed, by name
     ARRAY(const Ast *) uses; // and of each `use`
 } Editor;
 

@@ -44,7 +44,8 @@ static bool need_names_in(Writer *w, Span span) {
     while (ok && token.kind != TOKEN_END && (ok = lexer_next(&lexer, &token))) {
         if (token.kind != TOKEN_NAME || token.span.begin < span.begin || token.span.end > span.end)
             continue;
-        char *name = strndup(span.source->text + token.span.begin, token.span.end - token.span.begin);
+        char *name =
+            strndup(span.source->text + token.span.begin, token.span.end - token.span.begin);
         ok = name ? need_name(w, name) : fail_memory(err);
         free(name);
     }
@@ -69,7 +70,8 @@ static bool need_name(Writer *w, const char *name) {
 static bool write_function(Writer *w, Function *function) {
     const Code *code = function_code(w->vm, function);
     if (!code) return false;
-    if (function->self || function->capture_count || prompt_find(w->vm, code->name).type != VALUE_FUNCTION)
+    if (function->self || function->capture_count ||
+        prompt_find(w->vm, code->name).type != VALUE_FUNCTION)
         return fail(vm_error(w->vm),
                     "a new child can be saved only if its modules and functions have top-level "
                     "names, and '%s' has none",

@@ -25,6 +25,10 @@ typedef struct {
     // Shows a line on standard error until the next output, or with "" clears it. Returns whether
     // it could, which takes a terminal.
     bool (*status)(void *context, const char *line);
+
+    // Adds a line of standard input, with its newline if it has one, or nothing at the end.
+    bool (*read_line)(void *context, const char *prompt, Text *line, Error *err);
+
     int (*width)(void *context); // of standard output; 0 if it has none
     bool colour;                 // standard output takes it
 } Console;

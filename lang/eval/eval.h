@@ -65,7 +65,7 @@ struct Vm {
     Scope *script, *prompt; // or NULL
     Scope *rooted;          // whose `model` is the root for now: the script, or a used model file
     unsigned run, runs;     // the vm_run in force, and how many there have been
-    unsigned epoch; // grows whenever a name may have come to mean something else
+    unsigned epoch;         // grows whenever a name may have come to mean something else
     Function *hooks[HOOK_COUNT];
     ARRAY(Value) natives; // every builtin
     ARRAY(Code *) codes;
@@ -76,7 +76,7 @@ struct Vm {
     bool is_sealed; // the top level has ended
     bool is_typing; // a statement from the prompt is running, and may change the tree
     bool is_confined;
-    int bodies;     // module bodies that are running
+    int bodies; // module bodies that are running
     Module *modules;
     const Observer *observer;
     Module *running; // whose method was called last and has not returned; or NULL

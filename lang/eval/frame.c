@@ -195,8 +195,8 @@ bool vm_sample_arguments(Vm *vm, Function *function, const Shape *given, size_t 
     Frame frame;
     if (!code || !list_new(0, samples, vm->err)) return false;
     if (count > (size_t)code->positional_count)
-        return fail(vm->err, "%s takes %d input%s, got %zu", code->name, code->positional_count, code->positional_count == 1 ? "" : "s",
-                    count);
+        return fail(vm->err, "%s takes %d input%s, got %zu", code->name, code->positional_count,
+                    code->positional_count == 1 ? "" : "s", count);
     if (!frame_open(vm, code, function, function->self, &frame)) return false;
     bool ok = true;
     for (size_t i = 0; ok && i < (size_t)code->positional_count; i++) {

@@ -129,8 +129,8 @@ bool index_get(Vm *vm, Value object, const Indices *indices, Value *out) {
 static bool set_slice(Vm *vm, List *list, const Slice *slice, Positions at, const List *items) {
     if (slice->step.type != VALUE_NONE && slice->step.integer != 1) {
         if (items->count != (size_t)at.count)
-            return fail(vm->err, "cannot put %zu item%s in a slice of %" PRId64, items->count, items->count == 1 ? "" : "s",
-                        at.count);
+            return fail(vm->err, "cannot put %zu item%s in a slice of %" PRId64, items->count,
+                        items->count == 1 ? "" : "s", at.count);
         for (int64_t i = 0; i < at.count; i++)
             value_replace(&list->items[at.start + i * at.step], value_retain(items->items[i]));
         return true;

@@ -79,7 +79,7 @@ Value vm_find(Vm *vm, const char *name) {
 }
 
 void scope_each_name(Vm *vm, const Scope *scope, void (*visit)(void *context, const char *name),
- void *context) {
+                     void *context) {
     const Table *table = NULL;
     for (size_t distance = 0; (table = visible_table(vm, scope, distance)); distance++) {
         for (size_t i = 0; i < table->count; i++) {
@@ -166,7 +166,8 @@ static bool check_mention(Vm *vm, const Ast *ast, const Code *around) {
     if (function && is_defined(vm, function)) return true;
     if (is_self(ast->member.object))
         return code_has_member(around->module, name) || fail_no_member(vm, around->module, name);
-    return !function || some_module_has(vm, name) || some_child_is(vm, name) || fail_unknown_function(vm, function);
+    return !function || some_module_has(vm, name) || some_child_is(vm, name) ||
+           fail_unknown_function(vm, function);
 }
 
 bool vm_check_names(Vm *vm) {
@@ -177,4 +178,3 @@ bool vm_check_names(Vm *vm) {
     }
     return true;
 }
-

@@ -144,8 +144,9 @@ static bool bind_stored(Vm *vm, const Tree *tree) {
 
 bool fill_used_tree(Vm *vm, Value root) {
     Tree tree = {0};
-    bool ok = collect(&(Walk){.vm = vm, .tree = &tree, .with_assets = true, .is_sealing = true},
-                      root) && bind_stored(vm, &tree);
+    bool ok =
+        collect(&(Walk){.vm = vm, .tree = &tree, .with_assets = true, .is_sealing = true}, root) &&
+        bind_stored(vm, &tree);
 
     // To the script these values are initialisers, which an assignment or its own file replaces.
     for (size_t i = 0; i < tree.entries.count; i++)

@@ -85,7 +85,7 @@ static void drop_contents(Value value, Object **dead) {
         break;
     case VALUE_WEIGHT:
         if (value.weight->value.type == VALUE_TENSOR &&
- value.weight->value.node->weight == value.weight)
+            value.weight->value.node->weight == value.weight)
             value.weight->value.node->weight = NULL;
         drop(value.weight->value, dead);
         drop(value.weight->initialiser, dead);

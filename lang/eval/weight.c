@@ -214,7 +214,8 @@ static bool declare_member(Frame *frame, const Ast *ast, Weight *weight) {
               (evaluate(frame, ast->declare.computed_name, &name) &&
                module_add_member(frame->vm, frame->self, name.string->bytes, &member));
     if (ok)
-        value_replace(&module_members(frame->self)[member], value_retain(value_of(&weight->object)));
+        value_replace(&module_members(frame->self)[member],
+                      value_retain(value_of(&weight->object)));
     value_release(name);
     return ok;
 }
@@ -235,7 +236,9 @@ bool run_declaration(Frame *frame, const Ast *ast) {
              (!ast->declare.type || weight->role == ROLE_ASSET ||
               type_declared_shape(frame, ast->declare.type, weight));
     }
-    ok = ok && (ast->declare.binding.kind == BIND_GLOBAL ? declare_top_level_asset(frame, ast, weight) : declare_member(frame, ast, weight));
+    ok = ok &&
+         (ast->declare.binding.kind == BIND_GLOBAL ? declare_top_level_asset(frame, ast, weight)
+                                                   : declare_member(frame, ast, weight));
     object_release(&weight->object);
     return ok;
 }

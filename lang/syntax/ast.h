@@ -176,7 +176,7 @@ struct Ast {
             Role role;
             const char *name;
             Ast *computed_name; // an f-string, which `name` only spells; or NULL
-            Ast *type; // or NULL
+            Ast *type;          // or NULL
             Ast *value;
             struct Code *code; // resolved: the value, as a function of no arguments
             Ast *guard;        // resolved: the `c` of `value if c else none`

@@ -13,7 +13,9 @@ from measure import in_turns
 def seconds_to_prompt(model, environment):
     terminal, its_end = pty.openpty()
     start = time.perf_counter()
-    child = subprocess.Popen([PROGRAM, "repl", model], stdin=its_end, stdout=its_end, env=environment)
+    child = subprocess.Popen(
+        [PROGRAM, "repl", model], stdin=its_end, stdout=its_end, env=environment
+    )
     os.close(its_end)
     screen = b""
     while not screen.endswith(b"nnl> "):

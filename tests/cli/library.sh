@@ -4,9 +4,9 @@
 begin "the libraries export what nnl.h declares, and nothing else"
 grep -o 'nnl_[a-z_]*(' <(grep ^NNL_API "$ROOT/interp/api/nnl.h") | tr -d '(' | sort >declared
 exported() { nm --defined-only "$@" | awk 'NF == 3 && $3 !~ /^__odr_asan/ { print $3 }' | sort; }
-succeeds exported -g "$BUILD/lib/libnnl.a"
+succeeds exported -g "$BUILD/libnnl.a"
 output_is <declared
-succeeds exported -D "$BUILD/lib/libnnl.so"
+succeeds exported -D "$BUILD/libnnl.so"
 output_is <declared
 
 begin "the C example lists a model's tensors and calls it"

@@ -13,7 +13,7 @@ EXAMPLE = Path(__file__).resolve().parents[2] / "examples/embedding/embed.py"
 def embed(*arguments):
     return subprocess.run(
         [sys.executable, EXAMPLE, *arguments],
-        env=os.environ | {"LD_LIBRARY_PATH": str(BUILD / "lib")},
+        env=os.environ | {"LD_LIBRARY_PATH": str(BUILD)},
         capture_output=True,
         text=True,
         check=False,

@@ -45,8 +45,9 @@ static double forward(Nnl *of, float a, float b) {
 START_TEST(walks_the_tree) {
     char lines[256] = "";
     for (size_t i = 0, at = 0; i < nnl_entry_count(nnl); i++)
-        at += (size_t)snprintf(lines + at, sizeof lines - at, "%td %s %s;", nnl_entry_parent(nnl, i),
-                               nnl_entry_kind(nnl, i), nnl_entry_path(nnl, i));
+        at +=
+            (size_t)snprintf(lines + at, sizeof lines - at, "%td %s %s;", nnl_entry_parent(nnl, i),
+                             nnl_entry_kind(nnl, i), nnl_entry_path(nnl, i));
     ck_assert_str_eq(lines, "-1 List ;0 Linear 0;1 param 0.weight;1 param 0.bias;0 Relu 1;");
     ck_assert_ptr_null(nnl_entry_path(nnl, 5));
 }
@@ -59,7 +60,8 @@ START_TEST(reads_and_writes_by_path) {
     ck_assert(nnl_to_int(nnl_get(nnl, "0.d_input"), &inputs) && inputs == 2);
     ck_assert(forward(nnl, 2, 3) == 132);
 
-    ck_assert(nnl_set(nnl, "0.weight", nnl_tensor(nnl, NNL_I8, 2, (int64_t[]){1, 2}, (int8_t[]){-1, 1})));
+    ck_assert(
+        nnl_set(nnl, "0.weight", nnl_tensor(nnl, NNL_I8, 2, (int64_t[]){1, 2}, (int8_t[]){-1, 1})));
     ck_assert(nnl_set(nnl, "0.bias", nnl_float(nnl, 0.5)));
     ck_assert(forward(nnl, 2, 3) == 1.5);
     ck_assert(nnl_read(weight, NNL_I64, elements, 2) && elements[0] == 1 && elements[1] == 10);
@@ -75,7 +77,8 @@ START_TEST(passes_plain_values_both_ways) {
     char printed[128] = "";
     nnl_set_output(nnl, collect, printed);
     NnlValue *arguments[] = {nnl_text(nnl, "né"), nnl_bool(nnl, true), nnl_int(nnl, 2)};
-    NnlValue *map = nnl_call_named(nnl, "describe", arguments, (const char *[]){NULL, "loud", "times"}, 3);
+    NnlValue *map =
+        nnl_call_named(nnl, "describe", arguments, (const char *[]){NULL, "loud", "times"}, 3);
     ck_assert(nnl_type(map) == NNL_MAP && nnl_length(map) == 2);
     ck_assert_str_eq(nnl_to_text(nnl_item(map, 0)), "néné");
     ck_assert_str_eq(nnl_to_text(nnl_key(map, 1)), "parts");
@@ -83,7 +86,8 @@ START_TEST(passes_plain_values_both_ways) {
     ck_assert_str_eq(printed, "né\n!2\n");
 
     NnlValue *list = nnl_list(nnl, (NnlValue *[]){nnl_int(nnl, 3), nnl_int(nnl, 4)}, 2);
-    NnlValue *parts = nnl_map(nnl, (const char *[]){"a", "b"}, (NnlValue *[]){list, nnl_none(nnl)}, 2);
+    NnlValue *parts =
+        nnl_map(nnl, (const char *[]){"a", "b"}, (NnlValue *[]){list, nnl_none(nnl)}, 2);
     ck_assert_str_eq(nnl_to_text(nnl_call(nnl, "total", &parts, 1)), "7");
 }
 END_TEST
@@ -165,7 +169,8 @@ static void *run_own_model(void *right) {
     for (int64_t n = 100; n < 110; n++) {
         NnlValue *size = nnl_int(own, n);
         double sum = 0;
-        *(int *)right += nnl_to_float(nnl_call(own, "square", &size, 1), &sum) && sum == (double)(n * n * n);
+        *(int *)right +=
+            nnl_to_float(nnl_call(own, "square", &size, 1), &sum) && sum == (double)(n * n * n);
     }
     nnl_free(own);
     return NULL;
