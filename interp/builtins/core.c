@@ -1,7 +1,9 @@
 // core.c: printing, failing, and turning one kind of value into another.
+#include <string.h>
 #include <time.h>
 
 #include "interp/builtins/plain.h"
+#include "lang/base/utf8.h"
 #include "lang/eval/print.h"
 
 static bool print(Call *call) {
@@ -96,6 +98,25 @@ static bool range(Call *call) {
                      &call->result, call->err);
 }
 
+// Ctrl-C and a walk that only checks shapes are not the script's to go on from.
+static bool attempt(Call *call) {
+    Value value = value_none(), message = value_none();
+    if (!vm_call(call->vm, call->args[0], NULL, 0, &value)) {
+        value_replace(&value, value_none());
+        if (call->err->kind != ERROR_FAILURE) return false;
+        const char *text = call->err->text;
+        if (!string_new(VALUE_STR, text, utf8_valid_length(text, strlen(text)), &message,
+                        call->err))
+            return false;
+    }
+    bool ok = list_new(2, &call->result, call->err) &&
+              list_push(call->result.list, value_retain(value), call->err) &&
+              list_push(call->result.list, value_retain(message), call->err);
+    value_release(value);
+    value_release(message);
+    return ok;
+}
+
 static bool now(Call *call) {
     struct timespec time;
     if (clock_gettime(CLOCK_MONOTONIC, &time) != 0)
@@ -111,6 +132,9 @@ const Builtin core_builtins[] = {
     {"assert(condition, message = none)",
      "Ends the script with an error unless the condition holds.", assert_true, NULL},
     {"error(message)", "Ends the script with this error.", raise_error, NULL},
+    {"attempt(f: function) -> list",
+     "`[f(), none]`, or if that fails `[none, message]`. A tensor fails only when it is computed.",
+     attempt, NULL},
     {"len(x: str | path | list | range | map | tensor | module) -> int",
      "Counts characters, items or children, or gives the size of a tensor's first axis.", length,
      NULL},

@@ -3,6 +3,7 @@
 #include <glob.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "interp/ops/args.h"
 #include "interp/ops/ops.h"
@@ -12,6 +13,7 @@
 static Text read_scripts(void) {
     Text text = {0};
     glob_t found;
+    ck_assert(getenv("ROOT") && chdir(getenv("ROOT")) == 0);
     ck_assert_int_eq(glob("tests/scripts/gradients/*.nnl", 0, NULL, &found), 0);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         FILE *file = fopen(found.gl_pathv[i], "r");
