@@ -8,7 +8,12 @@
 
 // Kernels rely on these to turn constant arguments into separate code, and arrays into registers.
 #define INLINE static inline __attribute__((always_inline))
+#ifdef __SANITIZE_ADDRESS__ // it keeps arrays in memory anyway, and unrolled they are slow to
+                            // compile
+#define UNROLL
+#else
 #define UNROLL _Pragma("GCC unroll 16")
+#endif
 
 typedef float Vec __attribute__((vector_size(LANES * sizeof(float))));
 typedef int32_t Bits __attribute__((vector_size(LANES * sizeof(int32_t))));
