@@ -8,7 +8,7 @@
 #include "interp/onnx/passes.h"
 #include "interp/onnx/spelling.h"
 
-enum { MAX_WORD = 96, MAX_NODES_SHOWN = 3 };
+enum { MAX_WORD = 192, MAX_NODES_SHOWN = 3 };
 
 typedef struct {
     ARRAY(const OnnxNode *) nodes;
@@ -26,7 +26,7 @@ typedef struct {
 typedef struct {
     char name[MAX_WORD];
     const char *type, *otherwise; // these point into `name`
-    bool is_required;
+    bool is_required, is_ignored;
 } Taken;
 
 static bool next_word(const char **words, char word[MAX_WORD]) {
@@ -42,9 +42,10 @@ static bool next_taken(const char **takes, Taken *taken) {
     char *colon = NULL;
     while (!colon && next_word(takes, taken->name)) colon = strchr(taken->name, ':');
     if (!colon) return false;
-    char *end = colon + strcspn(colon, "=!");
+    char *end = colon + strcspn(colon, "=!~");
     taken->type = colon + 1;
     taken->is_required = *end == '!';
+    taken->is_ignored = *end == '~';
     taken->otherwise = *end == '=' ? end + 1 : "none";
     *colon = *end = '\0';
     return true;
@@ -92,9 +93,18 @@ static bool has_type(const OnnxAttribute *attribute, const char *type) {
         [ATTRIBUTE_GRAPH] = "graph",   [ATTRIBUTE_FLOATS] = "floats",
         [ATTRIBUTE_INTS] = "ints",     [ATTRIBUTE_STRINGS] = "strings"};
     if (strcmp(type, "bool") == 0 || strcmp(type, "dtype") == 0) type = "int";
+    if (strchr(type, '|')) type = "string";
     return strcmp(type, "any") == 0 ||
            (attribute->type >= ATTRIBUTE_FLOAT && attribute->type <= ATTRIBUTE_STRINGS &&
             strcmp(type, types[attribute->type]) == 0);
+}
+
+static bool is_among(const char *word, const char *choices) {
+    for (size_t length = 0; *choices; choices += length + (choices[length] == '|')) {
+        length = strcspn(choices, "|");
+        if (length == strlen(word) && strncmp(word, choices, length) == 0) return true;
+    }
+    return false;
 }
 
 static bool check_attributes(const OnnxNode *node, const OnnxOperator *row, Error *err) {
@@ -106,7 +116,11 @@ static bool check_attributes(const OnnxNode *node, const OnnxOperator *row, Erro
                         onnx_label(node).text, attribute->name, node->opset);
         if (!has_type(attribute, taken.type))
             return fail(err, "the attribute '%s' of the %s must be of type %s", attribute->name,
-                        onnx_label(node).text, taken.type);
+                        onnx_label(node).text, strchr(taken.type, '|') ? "string" : taken.type);
+        if (strchr(taken.type, '|') && !is_among(attribute->strings.items[0], taken.type))
+            return fail(err, "the attribute '%s' of the %s must be one of %s, got '%.40s'",
+                        attribute->name, onnx_label(node).text, taken.type,
+                        attribute->strings.items[0]);
     }
     for (const char *takes = takes_of(row); next_taken(&takes, &taken);)
         if (taken.is_required && !onnx_attribute(node, taken.name))
@@ -186,7 +200,9 @@ static bool spell_setting(Text *out, const OnnxNode *node, const OnnxOperator *r
     const OnnxAttribute *attribute = onnx_attribute(node, name);
     Taken taken;
     if (!find_taken(row, name, &taken)) return false;
-    if (!attribute) {
+    bool is_undefined = attribute && !taken.is_required && strcmp(taken.type, "dtype") == 0 &&
+                        attribute->ints.items[0] == 0;
+    if (!attribute || is_undefined) {
         text_add(out, taken.otherwise);
     } else if (attribute->graph) { // onnx_add_closure will put it after the inputs
         size_t input = node->inputs.count;
@@ -199,15 +215,32 @@ static bool spell_setting(Text *out, const OnnxNode *node, const OnnxOperator *r
     return true;
 }
 
+static bool is_written(const OnnxNode *node, const OnnxOperator *row, const char *name,
+                       const char *wanted) {
+    Text text = {0};
+    bool is_same = spell_setting(&text, node, row, name);
+    for (const char *c = text_string(&text); is_same && *c; c++)
+        if (*c != ' ') is_same = *wanted && *c == *wanted++;
+    text_free(&text);
+    return is_same && !*wanted;
+}
+
+static bool spell_keywords(Text *out, const OnnxNode *node, const OnnxOperator *row) {
+    Taken taken;
+    for (const char *takes = takes_of(row); next_taken(&takes, &taken);) {
+        if (taken.is_ignored || is_written(node, row, taken.name, taken.otherwise)) continue;
+        text_format(out, ", %s = ", taken.name);
+        if (!spell_setting(out, node, row, taken.name)) return false;
+    }
+    return true;
+}
+
 static bool fill_hole(Text *out, const OnnxNode *node, const OnnxOperator *row, const char *hole) {
     if (strcmp(hole, "inputs") == 0) {
         for (size_t i = 0; i < node->inputs.count; i++)
             text_format(out, "%s$%zu", i ? ", " : "", i);
     } else if (strcmp(hole, "attributes") == 0) {
-        for (size_t i = 0; i < node->attributes.count; i++) {
-            text_format(out, ", %s = ", node->attributes.items[i].name);
-            if (!spell_setting(out, node, row, node->attributes.items[i].name)) return false;
-        }
+        return spell_keywords(out, node, row);
     } else if (strcmp(hole, "outputs") == 0) {
         text_format(out, "%zu", node->outputs.count);
     } else if (strcmp(hole, "opset") == 0) {
@@ -218,8 +251,20 @@ static bool fill_hole(Text *out, const OnnxNode *node, const OnnxOperator *row, 
     return true;
 }
 
+// The length of the argument at `source`, if it is an input past the node's last; or 0.
+static size_t absent_argument(const OnnxNode *node, const char *source) {
+    char *end = NULL;
+    if (!starts_with(source, ", $") || !isdigit((unsigned char)source[3]) ||
+        strtoul(source + 3, &end, 10) < node->inputs.count)
+        return 0;
+    return (size_t)(end - source) + strcspn(end, ",)$");
+}
+
 static bool fill(Text *out, const OnnxNode *node, const OnnxOperator *row, const char *source) {
     while (*source) {
+        size_t absent = absent_argument(node, source);
+        source += absent;
+        if (absent) continue;
         if (*source != '$' || isdigit((unsigned char)source[1])) {
             text_add_bytes(out, source++, 1);
             continue;
@@ -235,16 +280,6 @@ static bool fill(Text *out, const OnnxNode *node, const OnnxOperator *row, const
 }
 
 // ---- Conditions
-
-static bool is_written(const OnnxNode *node, const OnnxOperator *row, const char *name,
-                       const char *wanted) {
-    Text text = {0};
-    bool is_same = spell_setting(&text, node, row, name);
-    for (const char *c = text_string(&text); is_same && *c; c++)
-        if (*c != ' ') is_same = *wanted && *c == *wanted++;
-    text_free(&text);
-    return is_same && !*wanted;
-}
 
 static bool holds(const OnnxNode *node, const OnnxOperator *row, char *word) {
     char *equals = strchr(word, '=');

@@ -1,8 +1,9 @@
 // operators.h: what each ONNX operator becomes in .nnl source.
 //
-// An operator has one or more rows, and a node takes the first that fits it. Identity, Constant and
-// If need none. Layers, known patterns and arithmetic on shapes are found before the table is
-// asked, but only among nodes that pass the `takes` of the first row for their opset.
+// The rows are in operators_*.c, and the functions that they call in stdlib/onnx. An operator has
+// one or more rows, and a node takes the first that fits it. Identity, Constant, If, Loop and Scan
+// need none. Layers, known patterns and arithmetic on shapes are found before the table is asked,
+// but only among nodes that pass the `takes` of the first row for their opset.
 #pragma once
 
 #include "interp/onnx/graph.h"
@@ -14,8 +15,9 @@ typedef struct {
     int since, until; // the first and the last opset; an `until` of 0 has no end
 
     // How many inputs ("2", "1..3" or "1.."), and then every attribute as NAME:TYPE, with "=TEXT"
-    // for a default in .nnl or "!" if it is required: "1..2 axis:int=-1 to:dtype! perm:ints".
-    // The types are int, bool, dtype, float, string, ints, floats, strings, tensor and graph.
+    // for a default in .nnl, "!" if it is required, or "~" if it changes nothing here:
+    // "1..2 axis:int=-1 to:dtype! perm:ints seed:float~". The types are int, bool, dtype, float,
+    // string, ints, floats, strings, tensor, graph, any, and a choice of words such as avg|max.
     // NULL repeats the row above.
     const char *takes;
 
@@ -26,9 +28,10 @@ typedef struct {
     //   $1:operand   as a plain number if it is one and another operand is a tensor
     //   $inputs      all of them, with commas between
     //   $axis        an attribute, or its default, or none. A graph is a function.
-    //   $attributes  those that the node has, as ", name = value" each
+    //   $attributes  those that are not at their defaults, as ", name = value" each
     //   $outputs     how many outputs the node has
     //   $opset       its opset
+    // An argument such as ", $2" is dropped if the node's inputs end before it.
     const char *source;
 
     // Words that must all hold, or after "!" must not; or NULL. What is unknown does not hold.
@@ -54,3 +57,8 @@ typedef struct {
 // Each family ends with a row that has no name, and the list ends with NULL. The rows of one
 // operator stand together.
 extern const OnnxOperator *const onnx_operators[];
+extern const OnnxOperator onnx_math_operators[], onnx_reduce_operators[], onnx_shape_operators[],
+    onnx_index_operators[], onnx_image_operators[], onnx_layer_operators[], onnx_data_operators[];
+
+// The source that passes a node as it is to a function of stdlib/onnx.
+#define ONNX_CALL(function) "onnx_" function "($inputs$attributes)"
