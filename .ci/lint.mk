@@ -1,8 +1,9 @@
 # `make lint` and `make format`. Each lint-* target is one check, and also runs alone.
 
-SHELL_SCRIPTS := $(shell grep -lsE '^\#!.*sh$$' .ci/* tests/run* docs/images/remake) $(wildcard tests/cli/*.sh)
+SHELL_SCRIPTS := $(shell grep -lsE '^\#!.*sh$$' .ci/* tests/run* tests/install docs/images/remake) docs/shell/nnl.bash $(wildcard tests/cli/*.sh)
 # The examples for Whisper use its model file, so a reference test checks them.
 NNL_FILES := $(shell find stdlib examples -name '*.nnl' -not -path 'examples/whisper/*')
+FORMATTED := $(shell find stdlib examples -name '*.nnl')
 TIDIED := $(patsubst %.c,$B/%.tidy,$(filter-out $(SIMD),$(filter %.c,$(C_FILES)))) \
           $(SIMD:%.c=$B/%-$(lastword $(ISAS)).tidy)
 LINTS := lint-format lint-includes lint-shell lint-python lint-compile lint-nnl lint-tidy
@@ -20,7 +21,9 @@ lint-python:
 	@$(RUFF) check -q examples tests && $(RUFF) format -q --diff examples tests
 	@.ci/with-python lint mypy --strict --cache-dir $B/mypy --no-error-summary examples
 lint-compile: all $(UNIT) $(BENCH)
-lint-nnl: $B/nnl ; @printf '%s\n' $(NNL_FILES) | xargs -n 1 $B/nnl check >/dev/null
+lint-nnl: $B/nnl
+	@$B/nnl fmt --check $(FORMATTED)
+	@printf '%s\n' $(NNL_FILES) | xargs -n 1 $B/nnl check >/dev/null
 lint-tidy: $(TIDIED)
 
 # The analyzer's own limit on the paths through a function makes it several times as slow.
@@ -33,7 +36,8 @@ $B/%.tidy: %.c $B/%.o .clang-tidy ; $(TIDY) && touch $@
 $B/%-$(lastword $(ISAS)).tidy: %.c $B/%-$(lastword $(ISAS)).o .clang-tidy
 	$(TIDY) $(ISA_$(lastword $(ISAS))) && touch $@
 
-format:
+format: $B/nnl
+	@$B/nnl fmt $(FORMATTED)
 	@clang-format -i $(C_FILES)
 	@$(RUFF) check -q --select I --fix examples tests && $(RUFF) format -q examples tests
 

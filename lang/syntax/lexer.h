@@ -46,3 +46,5 @@ bool lexer_start(Lexer *lexer, const Source *source, Error *err);
 
 // Gives the next token, comments included, and at last TOKEN_END. Stop after a failure.
 bool lexer_next(Lexer *lexer, Token *token);
+
+bool ends_operand(int kind); // whether an operand can end with this kind of token

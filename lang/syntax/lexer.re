@@ -64,7 +64,7 @@ static int reject_character(Lexer *lexer) {
 
 // What came before
 
-static bool ends_operand(int kind) {
+bool ends_operand(int kind) {
     switch (kind) {
     case TOKEN_NAME: case TOKEN_INT: case TOKEN_FLOAT: case TOKEN_STRING: case TOKEN_FORMAT_CLOSE:
     case TOKEN_TRUE: case TOKEN_FALSE: case TOKEN_NONE:

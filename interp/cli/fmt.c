@@ -1,0 +1,66 @@
+// fmt.c: `nnl fmt`.
+#include <string.h>
+
+#include "interp/cli/cli.h"
+#include "interp/formats/text_file.h"
+#include "lang/base/output.h"
+#include "lang/syntax/layout.h"
+
+static const Option option_check = {"check", 0, NULL,
+                                    "change nothing, but list the files that would change"};
+
+static bool replace_file(const char *path, const Text *text, Error *err) {
+    Output *out = output_open(path, true, err);
+    if (!out) return false;
+    if (output_write(out, text_string(text), text->length, err)) return output_commit(out, err);
+    output_abandon(out);
+    return false;
+}
+
+static bool deliver(Invocation *invocation, const char *path, bool differs, Text *formatted) {
+    if (option_value(invocation, &option_check)) {
+        Text line = {0};
+        invocation->found_difference |= differs;
+        if (differs) text_add_one_line(&line, path);
+        if (differs) text_add(&line, "\n");
+        return print_output(invocation, &line);
+    }
+    if (strcmp(path, "-") == 0) return print_output(invocation, formatted);
+    return !differs || replace_file(path, formatted, invocation->err);
+}
+
+static bool format_file(Invocation *invocation, const char *path) {
+    Text text = {0}, formatted = {0};
+    Input *input = input_open(path, invocation->err);
+    bool ok = input && input_text(input, &text, invocation->err);
+    Source source = {.name = path, .text = text_string(&text), .length = text.length};
+    ok = ok && layout_source(&source, &formatted, invocation->err);
+
+    // Reading has already mended the line ends and the encoding, which only the size then shows.
+    ok = ok && deliver(invocation, path,
+                       input->size != formatted.length ||
+                           strcmp(source.text, text_string(&formatted)) != 0,
+                       &formatted);
+    input_release(input);
+    text_free(&text);
+    text_free(&formatted);
+    return ok;
+}
+
+static bool fmt(Invocation *invocation) {
+    for (size_t i = 0; i < invocation->words.count; i++)
+        if (!format_file(invocation, invocation->words.items[i])) return false;
+    return true;
+}
+
+const Command fmt_command = {
+    .name = "fmt",
+    .usage = "FILE...",
+    .summary =
+        "Gives scripts the one layout.\nIt keeps comments and line breaks. With `-` it reads "
+        "standard input and prints.",
+    .least_words = 1,
+    .most_words = ANY_NUMBER,
+    .options = (const Option *const[]){&option_check, NULL},
+    .run = fmt,
+};
