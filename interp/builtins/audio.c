@@ -73,6 +73,12 @@ static bool get_sample_rate(Call *call) {
     return true;
 }
 
+static bool duration(Call *call) {
+    double seconds = audio_duration(audio_of(call->args[0]));
+    if (seconds >= 0) call->result = value_float(seconds);
+    return true;
+}
+
 const Builtin audio_builtins[] = {
     {"open_audio(file: path, sample_rate: int | none = 16000) -> audio",
      "Opens a sound file to be read piece by piece, as mono at that rate, or at its own for none.",
@@ -81,5 +87,7 @@ const Builtin audio_builtins[] = {
      "The next `count` samples, as f32. There are fewer only at the end.", read_audio, NULL},
     {"sample_rate(audio: audio) -> int", "How many of the samples that `read` gives make a second.",
      get_sample_rate, NULL},
+    {"duration(audio: audio) -> float | none",
+     "The seconds in the whole recording, or none if its file does not say.", duration, NULL},
     {0},
 };

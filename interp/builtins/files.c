@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "interp/builtins/audio.h"
 #include "interp/builtins/json.h"
@@ -299,6 +300,30 @@ static bool list_files(Call *call) {
     return ok;
 }
 
+static bool make_folder(Call *call) {
+    const char *folder = call->args[0].string->bytes;
+    struct stat status;
+    if (!*folder) return fail(call->err, "a folder needs a name");
+    if (!access_check_read(call->host, folder, call->err)) return false;
+    if (stat(folder, &status) == 0)
+        return S_ISDIR(status.st_mode) || fail(call->err, "%s is a file, not a folder", folder);
+    if (!access_check_write(call->host, folder, call->err)) return false;
+    char *inside = format_string("%s/", folder);
+    bool ok = inside ? make_parents(inside, call->err) : fail_memory(call->err);
+    free(inside);
+    return ok;
+}
+
+static bool compression_ratio(Call *call) {
+    const String *text = call->args[0].string;
+    uLongf size = compressBound(text->length);
+    Bytef *packed = malloc(size);
+    bool ok = packed && compress(packed, &size, (const Bytef *)text->bytes, text->length) == Z_OK;
+    free(packed);
+    call->result = value_float((double)text->length / (double)size);
+    return ok || fail_memory(call->err);
+}
+
 static const Builtin file_builtins[] = {
     {"load(file: path, sample_rate: int | none = 16000)",
      "Reads a file by its content: .npy, IDX, audio or an image as a tensor; .safetensors, .npz or "
@@ -314,6 +339,11 @@ static const Builtin file_builtins[] = {
     {"list_files(folder: path) -> list[path]",
      "The paths of the files and folders in a folder, sorted, without the hidden ones.", list_files,
      NULL},
+    {"make_folder(folder: path)", "Makes a folder and those above it, unless they are there.",
+     make_folder, NULL},
+    {"compression_ratio(text: str) -> float",
+     "How many times smaller zlib makes the text. Prose gives 1 to 2, and repeats give more.",
+     compression_ratio, NULL},
     {0},
 };
 

@@ -267,3 +267,8 @@ bool audio_read(Audio *audio, float *samples, size_t count, size_t *got, Error *
 }
 
 int audio_sample_rate(const Audio *audio) { return audio->sample_rate; }
+
+double audio_duration(const Audio *audio) {
+    if (audio->info.frames == SF_COUNT_MAX) return -1;
+    return (double)audio->info.frames / audio->info.samplerate;
+}

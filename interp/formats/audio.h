@@ -14,3 +14,4 @@ void audio_close(Audio *audio); // accepts NULL
 bool audio_read(Audio *audio, float *samples, size_t count, size_t *got, Error *err);
 
 int audio_sample_rate(const Audio *audio); // of the samples that it gives
+double audio_duration(const Audio *audio); // in seconds, or negative if the file does not say
