@@ -26,6 +26,10 @@ const OnnxOperator onnx_data_operators[] = {
     {"ConcatFromSequence", 11, 0, "1 axis:int! new_axis:bool=false", "concat($0, axis = $axis)",
      "new_axis=false"},
     {"ConcatFromSequence", 11, 0, NULL, "stack($0, axis = $axis)"},
+    {"Scan", 8, 8, "2.. body:graph! num_scan_inputs:int! directions:ints",
+     "onnx_batched_scan($body, $outputs, $inputs, scanned = $num_scan_inputs, "
+     "directions = $directions)",
+     NULL, "sequence", EACH_OUTPUT},
     {"Optional", 15, 0, "0..1 type:any~", "$0"},
     {"OptionalHasElement", 15, 0, "0..1", "tensor($0 != none)"},
     {"OptionalGetElement", 15, 0, "1", ONNX_CALL("optional_get_element"), NULL, "sequence"},
