@@ -8,6 +8,7 @@
 #include <zlib.h>
 
 #include "interp/builtins/audio.h"
+#include "interp/builtins/image.h"
 #include "interp/builtins/json.h"
 #include "interp/builtins/table.h"
 #include "interp/builtins/tokens.h"
@@ -347,5 +348,6 @@ static const Builtin file_builtins[] = {
     {0},
 };
 
-const Builtin *const file_families[] = {file_builtins,  json_builtins,  audio_builtins,
-                                        token_builtins, table_builtins, NULL};
+const Builtin *const file_families[] = {
+    file_builtins,  json_builtins, audio_builtins, token_builtins, table_builtins,
+    image_builtins, NULL};

@@ -3,6 +3,8 @@
 // Each has `fn from_config(config: map)`, which gives a module for a configuration of its own kind
 // and none for any other. That module has only recorded its arguments, which is all that is needed
 // to write the line of source that makes it again.
+#include <string.h>
+
 #include "interp/builtins/files.h"
 #include "interp/model/import.h"
 #include "interp/model/stdlib.h"
@@ -54,14 +56,21 @@ static bool load_config(Repository *repository, const char *name, Value *config,
 }
 
 static bool fail_unknown(const char *name, const Map *config, const Text *known, Error *err) {
-    const Value *type = map_find_text(config, "model_type");
+    const Value *type = map_find_text(config, "architecture"); // timm's
+    if (!type) type = map_find_text(config, "model_type");
     if (type && type->type == VALUE_STR)
         fail(err, "%s has the architecture '%s', which nnl does not know", name,
              type->string->bytes);
     else
         fail(err, "the config.json of %s names no architecture", name);
-    return error_append(err, " (it has %s); write the model as a script and give it with --model",
+    return error_append(err,
+                        " (it has %s); write the model as a script and give it with --model, or "
+                        "import its ONNX export",
                         text_string(known));
+}
+
+static bool is_architecture(const StdlibFile *file) {
+    return starts_with(file->name, "models/") && strstr(file->text, "\nfn from_config(");
 }
 
 bool architecture_source(Repository *repository, const char *name, const ModelOptions *options,
@@ -71,7 +80,7 @@ bool architecture_source(Repository *repository, const char *name, const ModelOp
     Value config = value_none();
     bool ok = load_config(repository, name, &config, err);
     for (const StdlibFile *file = stdlib_files; ok && file->name && !source->length; file++) {
-        if (!starts_with(file->name, "models/")) continue;
+        if (!is_architecture(file)) continue;
         const char *key = stdlib_key(&arena, file->name);
         ok = key ? try_file(key, config, repository, options, source, err) ||
                        error_prefix(err, "%s", name)
