@@ -10,7 +10,7 @@ bool onnx_is_control(const OnnxNode *node) {
 
 bool onnx_add_closure(OnnxModel *model, OnnxNode *node, const OnnxAttribute *attribute) {
     OnnxValue *last = node->outputs.items[node->outputs.count - 1];
-    OnnxValue *closure = onnx_derive(model, last, "Closure", "", NULL, 0);
+    OnnxValue *closure = onnx_derive(model, last, "Closure*", "", NULL, 0);
     if (!closure || !onnx_push(model, &closure->producer->attributes, *attribute)) return false;
     closure->hint = "body";
     node->attributes.items[attribute - node->attributes.items].graph = NULL;

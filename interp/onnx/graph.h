@@ -91,7 +91,9 @@ struct OnnxValue {
     bool is_named;      // it gets one even if it is read only once
     OnnxScope *owner;   // the module that a constant is a tensor of
     const char *member; // and its name there
-    size_t last_use, mark;
+    bool is_learned;
+    size_t mark, tally; // for one walk
+    const struct OnnxItems *items;
     struct OnnxLocal *local;
 };
 
@@ -110,6 +112,7 @@ struct OnnxNode {
     int results;         // as in operators.h
     OnnxLayer *layer;
     OnnxScope *scope;
+    struct OnnxGroup *group;
     size_t mark;
 };
 

@@ -87,6 +87,7 @@ bool onnx_name_inputs(OnnxModel *model, Table *reserved) {
         OnnxValue *input = model->graph->inputs.items[i];
         ok = (input->name =
                   onnx_unique(model, &taken, onnx_identifier(model, input->name, "input")));
+        if (i) input->hint = input->name; // the first is `x` to the modules that it goes to
     }
     for (size_t i = 0; ok && i < model->sizes.count; i++) {
         OnnxValue *size = model->sizes.items[i];

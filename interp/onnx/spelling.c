@@ -197,27 +197,70 @@ int precedence_between(const char *before, const char *after) {
 
 // ---- Lines
 
-// The space to break at: the last in the fewest brackets that leaves the line at least half full.
-static const char *find_break(const char *line, int room) {
+enum { MAX_BRACKETS = 64 };
+
+// A statement that is being broken into lines.
+typedef struct {
+    int depth;                 // of brackets
+    int columns[MAX_BRACKETS]; // where a line that goes on within each starts
+} Breaker;
+
+static bool can_break(const char *line, const char *at) {
+    return *at == ' ' && at - line >= 2 &&
+           (at[-1] == ',' || (at[-2] == ' ' && strchr("+-*/@", at[-1])));
+}
+
+// The last space that fits among those in the fewest brackets, or the first if none fits.
+static const char *find_break(const char *line, int depth, int room) {
     const char *best = NULL;
-    int depth = 0, best_depth = 0;
-    for (const char *at = line; *at && (at - line <= room || !best); at = step(at, &depth)) {
-        if (*at != ' ' || at - line < 2) continue;
-        if (at[-1] != ',' && !(at[-2] == ' ' && strchr("+-*/@", at[-1]))) continue;
-        if (best && best - line >= room / 2 && depth > best_depth) continue;
+    int first_depth = depth, best_depth = 0;
+    for (const char *at = line; *at; at = step(at, &depth)) {
+        if (at - line > room && best) return best;
+        if (!can_break(line, at) || (best && depth > best_depth)) continue;
+        if (depth < first_depth && at - line <= room) return at; // what was broken ends its line
         best = at;
         best_depth = depth;
     }
-    return best;
+    return strlen(line) > (size_t)room ? best : NULL;
 }
 
 void spell_line(Text *out, int indent, const char *line) {
-    int margin = 2 * indent;
-    for (const char *end = NULL; line; line = end ? end + 1 : NULL, margin = 2 * indent + 4) {
+    Breaker breaker = {.columns = {2 * indent + 4}};
+    for (int margin = 2 * indent; line;) {
         int room = margin < LINE_WIDTH / 2 ? LINE_WIDTH - margin : LINE_WIDTH / 2;
-        end = strnlen(line, (size_t)room + 1) > (size_t)room ? find_break(line, room) : NULL;
+        const char *end = find_break(line, breaker.depth, room);
         text_repeat(out, " ", (size_t)margin);
         text_add_bytes(out, line, end ? (size_t)(end - line) : strlen(line));
         text_add(out, "\n");
+        for (const char *at = line; end && at < end;) {
+            int outer = breaker.depth;
+            at = step(at, &breaker.depth);
+            int column = margin + (int)(at - line);
+            if (breaker.depth > outer && breaker.depth < MAX_BRACKETS)
+                breaker.columns[breaker.depth] =
+                    column <= LINE_WIDTH / 2 ? column : breaker.columns[outer] + 4;
+        }
+        margin = breaker.columns[breaker.depth < MAX_BRACKETS ? breaker.depth : 0];
+        line = end ? end + 1 : NULL;
     }
+}
+
+// ---- Holes
+
+bool next_hole(const char *source, Hole *hole) {
+    static const char *const suffixes[] = {[AS_NUMBER] = ":number",
+                                           [AS_LIST] = ":list",
+                                           [AS_OPERAND] = ":operand",
+                                           [AS_IT_IS] = ":plain"};
+    char *end = NULL;
+    if (!(hole->start = strchr(source, '$'))) return false;
+    hole->input = strtoul(hole->start + 1, &end, 10);
+    hole->end = end;
+    hole->wanted = AS_TENSOR;
+    for (Wanted wanted = AS_NUMBER; wanted <= AS_IT_IS; wanted++) {
+        if (!starts_with(end, suffixes[wanted])) continue;
+        hole->wanted = wanted;
+        hole->end += strlen(suffixes[wanted]);
+    }
+    return true;
 }

@@ -33,3 +33,15 @@ enum { PRECEDENCE_ATOM = 15 };
 
 int precedence_of(const char *expression);
 int precedence_between(const char *before, const char *after); // that an operand there must have
+
+// ---- The holes for inputs in a node's source. "$0:plain" takes a value in whatever form it has.
+
+typedef enum { AS_TENSOR, AS_NUMBER, AS_LIST, AS_OPERAND, AS_IT_IS } Wanted;
+
+typedef struct {
+    const char *start, *end;
+    size_t input;
+    Wanted wanted;
+} Hole;
+
+bool next_hole(const char *source, Hole *hole);
