@@ -3,7 +3,7 @@
 
 #include <utf8proc.h>
 
-#include "lang/base/utf8.h"
+#include "interp/formats/piece.h"
 
 static uint32_t find_child(const AddedTokens *added, uint32_t node, char byte) {
     uint32_t child = added->items[node].child;
@@ -41,12 +41,6 @@ static const AddedToken *longest_at(const AddedTokens *added, const char *text, 
     return longest;
 }
 
-static bool is_space(uint32_t code) {
-    utf8proc_category_t category = utf8proc_category((int32_t)code);
-    return (code >= '\t' && code <= '\r') || code == 0x85 ||
-           (category >= UTF8PROC_CATEGORY_ZS && category <= UTF8PROC_CATEGORY_ZP);
-}
-
 // Letters, marks, digits, connectors such as `_`, and the two joiners.
 static bool is_in_word(uint32_t code) {
     utf8proc_category_t category = utf8proc_category((int32_t)code);
@@ -79,9 +73,9 @@ AddedMatch added_tokens_find(const AddedTokens *added, const char *text, size_t 
             begin = end - 1;
             continue;
         }
-        while (token->lstrip && begin > from && (size = size_before(text, begin, is_space)))
+        while (token->lstrip && begin > from && (size = size_before(text, begin, is_white_space)))
             begin -= size;
-        while (token->rstrip && (size = size_after(text, length, end, is_space))) end += size;
+        while (token->rstrip && (size = size_after(text, length, end, is_white_space))) end += size;
         return (AddedMatch){begin, end, token->id};
     }
     return (AddedMatch){length, length, -1};

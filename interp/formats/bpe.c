@@ -1,12 +1,11 @@
-// bpe.c: a word starts as a linked list of bytes, and the adjacent pair whose merge has the lowest
+// bpe.c: a word starts as a linked list of tokens, and the adjacent pair whose merge has the lowest
 // rank, leftmost first, is merged until no pair can be. A heap holds the candidates.
 #include "interp/formats/bpe.h"
 
 #include <string.h>
 
+#include "interp/formats/byte_alphabet.h"
 #include "lang/base/utf8.h"
-
-enum { ALPHABET_END = 256 + 68 }; // the 68 bytes that do not print are spelt from U+0100 up
 
 typedef struct {
     int32_t left, right, merged;
@@ -16,15 +15,16 @@ typedef struct {
 typedef struct {
     int32_t id;             // -1 once merged into the symbol before it
     int32_t previous, next; // -1 at the ends
+    uint32_t end;           // in the word
 } Symbol;
 
 struct Bpe {
     const Vocabulary *vocabulary;
-    bool ignore_merges; // a word that is a token stays whole
-
-    uint16_t character_of[256];
-    int16_t byte_of[ALPHABET_END]; // -1 for a character outside the alphabet
-    int32_t id_of[256];            // -1 for a byte that is dropped
+    bool is_byte_level;
+    bool ignore_merges;    // a word that is a token stays whole
+    bool fuse_unknown;     // a run of unknown characters is one token
+    int32_t unknown;       // -1 to drop them
+    int32_t byte_ids[256]; // -1 for a byte with no token
 
     Merge *merges; // open addressing
     size_t mask;
@@ -43,57 +43,41 @@ static Merge *find_merge(const Bpe *bpe, int32_t left, int32_t right) {
 }
 
 static int32_t id_of_spelling(const Bpe *bpe) {
-    return vocabulary_id(bpe->vocabulary, text_string(&bpe->spelling));
+    return vocabulary_id(bpe->vocabulary, &bpe->spelling);
 }
 
 static int32_t id_of_bytes(Bpe *bpe, const char *bytes, size_t length) {
     text_truncate(&bpe->spelling, 0);
-    for (size_t i = 0; i < length; i++)
-        text_add_code_point(&bpe->spelling, bpe->character_of[(unsigned char)bytes[i]]);
+    if (!bpe->is_byte_level) text_add_bytes(&bpe->spelling, bytes, length);
+    for (size_t i = 0; bpe->is_byte_level && i < length; i++)
+        text_add_code_point(&bpe->spelling, character_of_byte((uint8_t)bytes[i]));
     return id_of_spelling(bpe);
 }
 
 // ---- Reading the model
 
 static bool check_settings(const json_t *model, Error *err) {
-    static const char *const unsupported[] = {"dropout", "byte_fallback", "fuse_unk",
-                                              "continuing_subword_prefix", "end_of_word_suffix"};
+    static const char *const unsupported[] = {"dropout", "continuing_subword_prefix",
+                                              "end_of_word_suffix"};
     for (size_t i = 0; i < COUNT_OF(unsupported); i++) {
         const json_t *setting = json_object_get(model, unsupported[i]);
         if (json_is_true(setting) || json_string_length(setting) || json_number_value(setting) != 0)
             return fail(err, "BPE with %s is not supported", unsupported[i]);
     }
-    return (json_is_object(json_object_get(model, "vocab")) &&
-            json_is_array(json_object_get(model, "merges"))) ||
-           fail(err, "the BPE model lacks its vocab or its merges");
+    return json_is_array(json_object_get(model, "merges")) ||
+           fail(err, "the model lacks its merges");
 }
 
-static bool read_vocabulary(JsonSlice rest, Vocabulary *vocabulary, Error *err) {
-    Text token = {0};
-    bool ok = true;
-    for (JsonSlice key, value; ok && json_slice_next(&rest, &key);) {
-        long long id = 0;
-        if (json_slice_string(key, &token) && json_slice_next(&rest, &value) &&
-            json_slice_natural(value, &id))
-            ok = token.failed ? fail_memory(err)
-                              : vocabulary_add(vocabulary, token.bytes, id, err) != NULL;
-        else
-            ok = fail(err, "entry %zu of the vocab is not a token and its id",
-                      vocabulary->by_text.count + 1);
-    }
-    text_free(&token);
-    return ok;
-}
-
-static void make_alphabet(Bpe *bpe, int32_t unknown) {
-    memset(bpe->byte_of, -1, sizeof bpe->byte_of);
-    for (int byte = 0, spare = 256; byte < 256; byte++) {
-        bool prints = (byte > ' ' && byte <= '~') || (byte > 0xA0 && byte != 0xAD);
-        bpe->character_of[byte] = (uint16_t)(prints ? byte : spare++);
-        bpe->byte_of[bpe->character_of[byte]] = (int16_t)byte;
-        int32_t id = id_of_bytes(bpe, &(char){(char)byte}, 1);
-        bpe->id_of[byte] = id >= 0 ? id : unknown;
-    }
+static void read_settings(Bpe *bpe, const json_t *model) {
+    const char *name = json_text_at(model, "unk_token");
+    const Token *unknown = *name ? vocabulary_find(bpe->vocabulary, name) : NULL;
+    bpe->unknown = unknown ? unknown->id : -1;
+    bpe->fuse_unknown = json_is_true(json_object_get(model, "fuse_unk"));
+    bpe->ignore_merges = json_is_true(json_object_get(model, "ignore_merges"));
+    for (int byte = 0; byte < 256; byte++)
+        bpe->byte_ids[byte] = bpe->is_byte_level ? id_of_bytes(bpe, &(char){(char)byte}, 1) : -1;
+    if (!bpe->is_byte_level && json_is_true(json_object_get(model, "byte_fallback")))
+        vocabulary_byte_ids(bpe->vocabulary, bpe->byte_ids);
 }
 
 // A merge is written "left right", or ["left", "right"]. The left goes into the spelling.
@@ -112,8 +96,7 @@ static bool read_pair(Bpe *bpe, JsonSlice merge, Text *right) {
 }
 
 static bool add_merge(Bpe *bpe, const Text *right, uint32_t rank, Error *err) {
-    Merge merge = {id_of_spelling(bpe), vocabulary_id(bpe->vocabulary, text_string(right)),
-                   .rank = rank};
+    Merge merge = {id_of_spelling(bpe), vocabulary_id(bpe->vocabulary, right), .rank = rank};
     text_add(&bpe->spelling, text_string(right));
     merge.merged = id_of_spelling(bpe);
     if (bpe->spelling.failed || right->failed) return fail_memory(err);
@@ -141,19 +124,17 @@ static bool read_merges(Bpe *bpe, JsonSlice rest, Error *err) {
     return ok;
 }
 
-Bpe *bpe_new(const json_t *model, JsonSlice vocab, JsonSlice merges, Vocabulary *vocabulary,
-             Error *err) {
-    if (!check_settings(model, err) || !read_vocabulary(json_slice_inside(vocab), vocabulary, err))
-        return NULL;
+Bpe *bpe_new(const json_t *model, JsonSlice merges, const Vocabulary *vocabulary,
+             bool is_byte_level, Error *err) {
+    if (!check_settings(model, err)) return NULL;
     Bpe *bpe = calloc(1, sizeof *bpe);
     if (!bpe) {
         fail_memory(err);
         return NULL;
     }
     bpe->vocabulary = vocabulary;
-    bpe->ignore_merges = json_is_true(json_object_get(model, "ignore_merges"));
-    const char *unknown = json_text_at(model, "unk_token");
-    make_alphabet(bpe, *unknown ? vocabulary_id(vocabulary, unknown) : -1);
+    bpe->is_byte_level = is_byte_level;
+    read_settings(bpe, model);
     if (read_merges(bpe, json_slice_inside(merges), err)) return bpe;
     bpe_free(bpe);
     return NULL;
@@ -203,9 +184,9 @@ static void propose(Bpe *bpe, int32_t index) {
     if (merge) heap_push(bpe, (uint64_t)merge->rank << 32 | (uint32_t)index);
 }
 
-static void merge_symbols(Bpe *bpe, int32_t count) {
+static void merge_symbols(Bpe *bpe) {
     Symbol *symbols = bpe->symbols.items;
-    for (int32_t i = 0; i < count; i++) propose(bpe, i);
+    for (int32_t i = 0; i >= 0; i = symbols[i].next) propose(bpe, i);
     while (bpe->heap.count > 0) {
         uint64_t candidate = heap_pop(bpe);
         int32_t index = (int32_t)(candidate & INT32_MAX);
@@ -215,6 +196,7 @@ static void merge_symbols(Bpe *bpe, int32_t count) {
         Symbol *left = &symbols[index], *right = &symbols[left->next];
         left->id = merge->merged;
         left->next = right->next;
+        left->end = right->end;
         right->id = -1;
         if (left->next >= 0) symbols[left->next].previous = index;
         propose(bpe, left->previous);
@@ -222,40 +204,56 @@ static void merge_symbols(Bpe *bpe, int32_t count) {
     }
 }
 
-bool bpe_encode(Bpe *bpe, const char *word, size_t length, TokenIds *ids, Error *err) {
+static void add_symbol(Bpe *bpe, int32_t id, size_t end) {
+    int32_t index = (int32_t)bpe->symbols.count++;
+    bpe->symbols.items[index] = (Symbol){id, index - 1, index + 1, (uint32_t)end};
+}
+
+// Adds the token of one character, or else those of its bytes. Returns false if it has neither.
+static bool add_known(Bpe *bpe, const char *word, size_t begin, size_t end) {
+    int32_t id = bpe->is_byte_level ? -1 : id_of_bytes(bpe, word + begin, end - begin);
+    if (id >= 0) {
+        add_symbol(bpe, id, end);
+        return true;
+    }
+    for (size_t at = begin; at < end; at++)
+        if (bpe->byte_ids[(uint8_t)word[at]] < 0) return false;
+    for (size_t at = begin; at < end; at++)
+        add_symbol(bpe, bpe->byte_ids[(uint8_t)word[at]], at + 1);
+    return true;
+}
+
+static void make_symbols(Bpe *bpe, const char *word, size_t length) {
+    bool was_known = true;
+    bpe->symbols.count = 0;
+    for (size_t at = 0, end = 0; at < length; at = end) {
+        end = at + 1;
+        while (!bpe->is_byte_level && end < length && utf8_is_continuation(word[end])) end++;
+        bool is_known = add_known(bpe, word, at, end);
+        if (!is_known && bpe->unknown >= 0) {
+            if (!was_known && bpe->fuse_unknown) bpe->symbols.count--;
+            add_symbol(bpe, bpe->unknown, end);
+        }
+        was_known = is_known;
+    }
+}
+
+bool bpe_encode(Bpe *bpe, const char *word, size_t length, Subwords *subwords, Error *err) {
     int32_t whole = bpe->ignore_merges ? id_of_bytes(bpe, word, length) : -1;
-    if (bpe->spelling.failed) return fail_memory(err);
-    if (whole >= 0) return array_push(ids, whole) || fail_memory(err);
+    if (whole >= 0) return subwords_add(subwords, whole, length, err);
 
     // Each merge takes one candidate off the heap and puts at most two on.
     if (length > INT32_MAX || !array_reserve(&bpe->symbols, length) ||
         !array_reserve(&bpe->heap, 2 * length))
         return fail_memory(err);
+    make_symbols(bpe, word, length);
+    if (bpe->spelling.failed) return fail_memory(err);
+    if (bpe->symbols.count == 0) return true;
     Symbol *symbols = bpe->symbols.items;
-    int32_t count = 0;
-    for (size_t i = 0; i < length; i++) {
-        symbols[count] = (Symbol){bpe->id_of[(unsigned char)word[i]], count - 1, count + 1};
-        count += symbols[count].id >= 0;
-    }
-    if (count == 0) return true;
-    symbols[count - 1].next = -1;
+    symbols[bpe->symbols.count - 1].next = -1;
 
-    merge_symbols(bpe, count);
+    merge_symbols(bpe);
     for (int32_t i = 0; i >= 0; i = symbols[i].next)
-        if (!array_push(ids, symbols[i].id)) return fail_memory(err);
+        if (!subwords_add(subwords, symbols[i].id, symbols[i].end, err)) return false;
     return true;
-}
-
-void bpe_add_bytes(const Bpe *bpe, const char *token, Text *bytes) {
-    size_t start = bytes->length, length = strlen(token);
-    for (size_t at = 0; at < length;) {
-        uint32_t character = ALPHABET_END;
-        at += utf8_decode(token + at, length - at, &character);
-        if (character >= ALPHABET_END || bpe->byte_of[character] < 0) {
-            text_truncate(bytes, start);
-            text_add(bytes, token);
-            return;
-        }
-        text_add_bytes(bytes, &(uint8_t){(uint8_t)bpe->byte_of[character]}, 1);
-    }
 }

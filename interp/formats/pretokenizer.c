@@ -1,119 +1,107 @@
-// pretokenizer.c: a chain of regular expressions. Each cuts the pieces that the one before it made
-// into matches and the gaps between them.
+// pretokenizer.c: a chain of patterns. Each cuts the pieces that the one before it made into
+// matches and the gaps between them, and its behavior says which of those stay together.
 #include "interp/formats/pretokenizer.h"
 
-#define PCRE2_CODE_UNIT_WIDTH 8
-#include <pcre2.h>
 #include <string.h>
 
-#include "lang/base/array.h"
+#include "interp/formats/stage.h"
 
-#define GPT2_PATTERN                                                                               \
+#define GPT2_WORD                                                                                  \
     "'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+"
-#define WHITE_SPACE "\\t-\\r\\x{85}\\p{Z}"
+#define PUNCTUATION "\\p{P}$+<=>^`|~"
+#define IN_WORD "\\p{Alphabetic}\\p{M}\\p{Nd}\\p{Pc}\\x{200C}\\x{200D}"
 
-enum { MAX_STAGES = 16 };
+// What becomes of a match.
+typedef enum { ISOLATED, REMOVED, WITH_PREVIOUS, WITH_NEXT, CONTIGUOUS } Behavior;
 
 typedef struct {
-    pcre2_code *pattern; // NULL to cut nothing
-    pcre2_match_data *match;
-    bool adds_space; // before a piece that starts with none
+    Matcher *matcher; // NULL to cut nothing
+    Behavior behavior;
+    bool inverts; // the gaps count as the matches
+
+    const char *space; // if not NULL, it stands for each space, and `prepend` may put one first
+    Prepend prepend;
+    Draft spaced;
 } Stage;
 
 struct Pretokenizer {
     Stage stages[MAX_STAGES];
     size_t count;
     bool is_byte_level;
-    Text spaced;
 };
 
 // ---- Reading
 
-// The patterns are written for Oniguruma, where \s is Unicode's white space. PCRE2's \s takes
-// U+180E too, so spell the class out.
-static void translate(const char *pattern, Text *out) {
-    bool in_class = false;
-    for (const char *at = pattern; *at;) {
-        size_t size = at[0] == '\\' && at[1] ? 2 : 1;
-        if (*at == '[' || *at == ']') in_class = *at == '[';
-        if (starts_with(at, "\\s"))
-            text_add(out, in_class ? WHITE_SPACE : "[" WHITE_SPACE "]");
-        else if (starts_with(at, "\\S") && !in_class)
-            text_add(out, "[^" WHITE_SPACE "]");
-        else
-            text_add_bytes(out, at, size);
-        at += size;
-    }
+static bool set_regex(Stage *stage, const char *regex, Error *err) {
+    stage->matcher = matcher_of_regex(regex, err);
+    return stage->matcher != NULL;
 }
 
-static bool fail_pcre(Error *err, const char *what, int code) {
-    PCRE2_UCHAR reason[128] = "";
-    pcre2_get_error_message(code, reason, sizeof reason);
-    return fail(err, "%s: %s", what, (const char *)reason);
+// Keeps the matches as the words, and drops all else.
+static bool set_words(Stage *stage, const char *regex, Error *err) {
+    stage->behavior = REMOVED;
+    stage->inverts = true;
+    return set_regex(stage, regex, err);
 }
 
-static bool compile(Stage *stage, const char *pattern, Error *err) {
-    Text translated = {0};
-    translate(pattern, &translated);
-    int code = PCRE2_ERROR_NOMEMORY;
-    PCRE2_SIZE offset = 0;
-    if (!translated.failed)
-        stage->pattern =
-            pcre2_compile((PCRE2_SPTR)text_string(&translated), translated.length,
-                          PCRE2_UTF | PCRE2_UCP | PCRE2_NEVER_BACKSLASH_C, &code, &offset, NULL);
-    text_free(&translated);
-    if (!stage->pattern) return fail_pcre(err, "the pre-tokenizer's pattern is not valid", code);
-    pcre2_jit_compile(stage->pattern, PCRE2_JIT_COMPLETE); // without it, matching is only slower
-    stage->match = pcre2_match_data_create(1, NULL);
-    return stage->match || fail_memory(err);
+static bool read_behavior(Stage *stage, const json_t *json, Error *err) {
+    static const char *const names[] = {"Isolated", "Removed", "MergedWithPrevious",
+                                        "MergedWithNext", "Contiguous"};
+    const char *name = json_text_at(json, "behavior");
+    for (stage->behavior = ISOLATED; stage->behavior <= CONTIGUOUS; stage->behavior++)
+        if (!*name || strcmp(name, names[stage->behavior]) == 0) return true;
+    return fail(err, "a pre-tokenizer with the behavior '%s' is not supported", name);
 }
 
 static bool read_split(Stage *stage, const json_t *json, Error *err) {
-    const char *pattern = json_text_at(json_object_get(json, "pattern"), "Regex");
-    const char *behavior = json_text_at(json, "behavior");
-    if (!*pattern) return fail(err, "the pre-tokenizer Split is supported only with a Regex");
-    if (strcmp(behavior, "Isolated") != 0)
-        return fail(err, "the pre-tokenizer Split with the behavior '%s' is not supported",
-                    behavior);
-    return compile(stage, pattern, err);
+    stage->inverts = stage_flag(json, "invert", false);
+    stage->matcher = matcher_of_stage(json, err);
+    return stage->matcher && read_behavior(stage, json, err);
 }
 
-static bool read_stage(Pretokenizer *pretokenizer, const json_t *json, Error *err) {
-    const char *type = json_text_at(json, "type");
-    if (strcmp(type, "Sequence") == 0) {
-        const json_t *stages = json_object_get(json, "pretokenizers");
-        for (size_t i = 0; i < json_array_size(stages); i++)
-            if (!read_stage(pretokenizer, json_array_get(stages, i), err)) return false;
-        return true;
-    }
-    if (pretokenizer->is_byte_level)
-        return fail(err, "the pre-tokenizer '%s' is not supported after ByteLevel", type);
-    if (pretokenizer->count == MAX_STAGES)
-        return fail(err, "more than %d pre-tokenizers are not supported", MAX_STAGES);
+static bool read_metaspace(Stage *stage, const json_t *json, Error *err) {
+    stage->space = json_text_at(json, "replacement");
+    stage->behavior = WITH_NEXT;
+    if (!*stage->space) return fail(err, "the pre-tokenizer Metaspace has no replacement");
+    if (!stage_prepend(json, &stage->prepend, err)) return false;
+    if (!stage_flag(json, "split", true)) return true;
+    stage->matcher = matcher_of_text(stage->space, err);
+    return stage->matcher != NULL;
+}
 
+static bool read_byte_level(Stage *stage, const json_t *json, Error *err) {
+    if (stage_flag(json, "add_prefix_space", false))
+        *stage = (Stage){.space = " ", .prepend = PREPEND_ALWAYS};
+    return !stage_flag(json, "use_regex", true) || set_regex(stage, GPT2_WORD, err);
+}
+
+static bool read_stage(void *context, const json_t *json, Error *err) {
+    Pretokenizer *pretokenizer = context;
+    if (pretokenizer->is_byte_level)
+        return fail(err, "the pre-tokenizer '%s' is not supported after ByteLevel",
+                    json_text_at(json, "type"));
     Stage *stage = &pretokenizer->stages[pretokenizer->count++];
-    if (strcmp(type, "Split") == 0) return read_split(stage, json, err);
-    if (strcmp(type, "Digits") == 0) {
-        bool singly = json_is_true(json_object_get(json, "individual_digits"));
-        return compile(stage, singly ? "\\p{N}" : "\\p{N}+", err);
-    }
-    if (strcmp(type, "ByteLevel") != 0)
-        return fail(err, "the pre-tokenizer '%s' is not supported", type);
-    pretokenizer->is_byte_level = true;
-    stage->adds_space = json_is_true(json_object_get(json, "add_prefix_space"));
-    return json_is_false(json_object_get(json, "use_regex")) || compile(stage, GPT2_PATTERN, err);
+    pretokenizer->is_byte_level = stage_is(json, "ByteLevel");
+    if (pretokenizer->is_byte_level) return read_byte_level(stage, json, err);
+    if (stage_is(json, "Split")) return read_split(stage, json, err);
+    if (stage_is(json, "Metaspace")) return read_metaspace(stage, json, err);
+    if (stage_is(json, "WhitespaceSplit")) return set_words(stage, "\\S+", err);
+    if (stage_is(json, "Whitespace"))
+        return set_words(stage, "[" IN_WORD "]+|[^\\s" IN_WORD "]+", err);
+    if (stage_is(json, "BertPreTokenizer"))
+        return set_words(stage, "[" PUNCTUATION "]|[^\\s" PUNCTUATION "]+", err);
+    if (stage_is(json, "Punctuation"))
+        return read_behavior(stage, json, err) && set_regex(stage, "[" PUNCTUATION "]", err);
+    if (!stage_is(json, "Digits")) return stage_refuse("pre-tokenizer", json, err);
+    stage->behavior = stage_flag(json, "individual_digits", false) ? ISOLATED : CONTIGUOUS;
+    return set_regex(stage, "\\p{N}", err);
 }
 
 Pretokenizer *pretokenizer_new(const json_t *json, Error *err) {
+    static const StageRole role = {"pre-tokenizer", "pretokenizers", read_stage};
     Pretokenizer *pretokenizer = calloc(1, sizeof *pretokenizer);
-    if (!pretokenizer) {
-        fail_memory(err);
-        return NULL;
-    }
-    if (!json_is_object(json) || read_stage(pretokenizer, json, err)) {
-        if (pretokenizer->is_byte_level) return pretokenizer;
-        fail(err, "BPE without the ByteLevel pre-tokenizer is not supported");
-    }
+    if (pretokenizer ? stages_read(&role, json, pretokenizer, err) : fail_memory(err))
+        return pretokenizer;
     pretokenizer_free(pretokenizer);
     return NULL;
 }
@@ -121,51 +109,85 @@ Pretokenizer *pretokenizer_new(const json_t *json, Error *err) {
 void pretokenizer_free(Pretokenizer *pretokenizer) {
     if (!pretokenizer) return;
     for (size_t i = 0; i < pretokenizer->count; i++) {
-        pcre2_match_data_free(pretokenizer->stages[i].match);
-        pcre2_code_free(pretokenizer->stages[i].pattern);
+        matcher_free(pretokenizer->stages[i].matcher);
+        draft_free(&pretokenizer->stages[i].spaced);
     }
-    text_free(&pretokenizer->spaced);
     free(pretokenizer);
+}
+
+bool pretokenizer_is_byte_level(const Pretokenizer *pretokenizer) {
+    return pretokenizer->is_byte_level;
 }
 
 // ---- Splitting
 
-// Finds the first match at or after `from`, or an empty one at the end.
-static bool find(const Stage *stage, const char *text, size_t length, size_t from, size_t match[2],
-                 Error *err) {
-    match[0] = match[1] = length;
-    if (!stage->pattern) return true;
-    int code = pcre2_match(stage->pattern, (PCRE2_SPTR)text, length, from,
-                           PCRE2_NO_UTF_CHECK | PCRE2_NOTEMPTY, stage->match, NULL);
-    if (code == PCRE2_ERROR_NOMATCH) return true;
-    if (code < 0) return fail_pcre(err, "cannot split the text into words", code);
-    memcpy(match, pcre2_get_ovector_pointer(stage->match), 2 * sizeof *match);
-    return true;
-}
-
-static bool split(Pretokenizer *pretokenizer, size_t level, const char *text, size_t length,
-                  WordSink sink, Error *err) {
-    if (length == 0) return true;
-    if (level == pretokenizer->count) return sink.take(sink.context, text, length, err);
-    const Stage *stage = &pretokenizer->stages[level];
-    if (stage->adds_space && *text != ' ') {
-        Text *spaced = &pretokenizer->spaced;
-        text_truncate(spaced, 0);
-        text_add(spaced, " ");
-        text_add_bytes(spaced, text, length++);
-        if (spaced->failed) return fail_memory(err);
-        text = spaced->bytes;
+static bool mark_spaces(Stage *stage, Piece *piece, Error *err) {
+    Draft *out = &stage->spaced;
+    size_t size = strlen(stage->space);
+    bool has_space = piece->bytes[0] == ' ' ||
+                     (piece->length >= size && memcmp(piece->bytes, stage->space, size) == 0);
+    bool wants_space = stage->prepend == PREPEND_ALWAYS ||
+                       (stage->prepend == PREPEND_FIRST && piece->extents[0].begin == 0);
+    text_truncate(&out->text, 0);
+    if (wants_space && !has_space) draft_add(out, stage->space, size, piece_start(*piece));
+    for (size_t at = 0, end = 0; at < piece->length; at = end + 1) {
+        const char *space = memchr(piece->bytes + at, ' ', piece->length - at);
+        end = space ? (size_t)(space - piece->bytes) : piece->length;
+        draft_add_piece(out, piece_part(*piece, at, end));
+        if (space) draft_add(out, stage->space, size, piece->extents[end]);
     }
-    size_t match[2];
-    for (size_t at = 0; at < length; at = match[1])
-        if (!find(stage, text, length, at, match, err) ||
-            !split(pretokenizer, level + 1, text + at, match[0] - at, sink, err) ||
-            !split(pretokenizer, level + 1, text + match[0], match[1] - match[0], sink, err))
-            return false;
+    *piece = draft_piece(out);
+    return !out->text.failed || fail_memory(err);
+}
+
+// One stage at work on one piece.
+typedef struct {
+    Pretokenizer *pretokenizer;
+    size_t level;
+    Piece piece;
+    WordSink sink;
+    size_t begin, end; // the word so far
+    bool was_match;    // its last part
+} Cutter;
+
+static bool split(Pretokenizer *pretokenizer, size_t level, Piece piece, WordSink sink, Error *err);
+
+static bool end_word(Cutter *cutter, Error *err) {
+    Piece word = piece_part(cutter->piece, cutter->begin, cutter->end);
+    cutter->begin = cutter->end;
+    return split(cutter->pretokenizer, cutter->level + 1, word, cutter->sink, err);
+}
+
+// Takes the next match or gap, which stops at `end`.
+static bool add_part(Cutter *cutter, size_t end, bool is_match, Error *err) {
+    if (end == cutter->end) return true;
+    Behavior behavior = cutter->pretokenizer->stages[cutter->level].behavior;
+    bool joins = is_match == cutter->was_match ? behavior == CONTIGUOUS
+                                               : behavior == (is_match ? WITH_PREVIOUS : WITH_NEXT);
+    if (!joins && !end_word(cutter, err)) return false;
+    if (is_match && behavior == REMOVED) cutter->begin = end;
+    cutter->end = end;
+    cutter->was_match = is_match;
     return true;
 }
 
-bool pretokenizer_split(Pretokenizer *pretokenizer, const char *text, size_t length, WordSink sink,
-                        Error *err) {
-    return split(pretokenizer, 0, text, length, sink, err);
+static bool split(Pretokenizer *pretokenizer, size_t level, Piece piece, WordSink sink,
+                  Error *err) {
+    if (piece.length == 0) return true;
+    if (level == pretokenizer->count) return sink.take(sink.context, piece, err);
+    Stage *stage = &pretokenizer->stages[level];
+    if (stage->space && !mark_spaces(stage, &piece, err)) return false;
+    if (!stage->matcher) return split(pretokenizer, level + 1, piece, sink, err);
+
+    Cutter cutter = {.pretokenizer = pretokenizer, .level = level, .piece = piece, .sink = sink};
+    for (Match match; cutter.end < piece.length;)
+        if (!matcher_find(stage->matcher, piece.bytes, piece.length, cutter.end, &match, err) ||
+            !add_part(&cutter, match.begin, stage->inverts, err) ||
+            !add_part(&cutter, match.end, !stage->inverts, err))
+            return false;
+    return end_word(&cutter, err);
+}
+
+bool pretokenizer_split(Pretokenizer *pretokenizer, Piece piece, WordSink sink, Error *err) {
+    return split(pretokenizer, 0, piece, sink, err);
 }

@@ -1,6 +1,7 @@
 // tokenizer.c: reads a tokenizer.json, and runs its stages in order.
 //
-//     text -> added tokens -> pre-tokenizer -> model -> post-processor -> ids -> decoder -> text
+//     text -> added tokens -> normalizer -> pre-tokenizer -> model -> post-processor -> ids
+//     ids -> decoder -> text
 #include "interp/formats/tokenizer.h"
 
 #include <ctype.h>
@@ -8,29 +9,35 @@
 
 #include "interp/formats/added_tokens.h"
 #include "interp/formats/bpe.h"
+#include "interp/formats/detokenizer.h"
+#include "interp/formats/normalizer.h"
 #include "interp/formats/pretokenizer.h"
-#include "lang/base/utf8.h"
+#include "interp/formats/stage.h"
+#include "interp/formats/template.h"
+#include "interp/formats/unigram.h"
+#include "interp/formats/wordpiece.h"
 
-// Added tokens are found in two rounds: those of the raw text, then those marked `normalized`.
-enum { ROUNDS = 2 };
+// Added tokens are found in two rounds: in the raw text, and those so marked once it is normalized.
+typedef enum { RAW, NORMALIZED, ROUNDS } Round;
 
 struct Tokenizer {
+    json_t *json; // without its vocab and merges; the stages borrow from it
     Vocabulary vocabulary;
     AddedTokens added[ROUNDS];
+    Normalizer *normalizer;
     Pretokenizer *pretokenizer;
-    Bpe *bpe;
-    TokenIds before, after; // what the post-processor puts around a text
+    Bpe *bpe; // the model is one of these three
+    WordPiece *wordpiece;
+    Unigram *unigram;
+    Template templates[2]; // for one text, and for two
+    Detokenizer *detokenizer;
+
+    // Room to work in, kept from text to text.
+    Draft input;
+    Subwords subwords;
 };
 
 // ---- Reading
-
-static bool has_type(const json_t *stage, const char *type) {
-    return strcmp(json_text_at(stage, "type"), type) == 0;
-}
-
-static bool refuse(const char *role, const json_t *stage, Error *err) {
-    return fail(err, "the %s '%s' is not supported", role, json_text_at(stage, "type"));
-}
 
 // Old files do not give the model's type.
 static const char *model_type(const json_t *model) {
@@ -40,98 +47,59 @@ static const char *model_type(const json_t *model) {
     return json_object_get(model, "max_input_chars_per_word") ? "WordPiece" : "WordLevel";
 }
 
-static bool check_normalizer(const json_t *normalizer, Error *err) {
-    if (!json_is_object(normalizer)) return true;
-    if (!has_type(normalizer, "Sequence")) return refuse("normalizer", normalizer, err);
-    const json_t *stages = json_object_get(normalizer, "normalizers");
-    for (size_t i = 0; i < json_array_size(stages); i++)
-        if (!check_normalizer(json_array_get(stages, i), err)) return false;
-    return true;
-}
-
-static bool check_decoder(const json_t *decoder, Error *err) {
-    if (!json_is_object(decoder)) return fail(err, "a tokenizer with no decoder is not supported");
-    return has_type(decoder, "ByteLevel") || refuse("decoder", decoder, err);
-}
-
-static long long id_of(const json_t *json) {
-    return json_is_integer(json) ? json_integer_value(json) : -1;
+static bool read_model(Tokenizer *tokenizer, JsonSlice vocab, JsonSlice merges, Error *err) {
+    const json_t *model = json_object_get(tokenizer->json, "model");
+    const char *type = model_type(model);
+    Vocabulary *vocabulary = &tokenizer->vocabulary;
+    bool is_byte_level = pretokenizer_is_byte_level(tokenizer->pretokenizer);
+    if (strcmp(type, "BPE") == 0) {
+        if (vocabulary_read(vocabulary, vocab, err))
+            tokenizer->bpe = bpe_new(model, merges, vocabulary, is_byte_level, err);
+    } else if (strcmp(type, "WordPiece") != 0 && strcmp(type, "Unigram") != 0) {
+        fail(err, "the tokenizer model '%s' is not supported", type);
+    } else if (is_byte_level) {
+        fail(err, "%s after the pre-tokenizer ByteLevel is not supported", type);
+    } else if (strcmp(type, "Unigram") == 0) {
+        tokenizer->unigram = unigram_new(model, vocab, vocabulary, err);
+    } else if (vocabulary_read(vocabulary, vocab, err)) {
+        tokenizer->wordpiece = wordpiece_new(model, vocabulary, err);
+    }
+    return tokenizer->bpe || tokenizer->wordpiece || tokenizer->unigram;
 }
 
 static bool read_added_token(Tokenizer *tokenizer, const json_t *json, Error *err) {
     const char *text = json_text_at(json, "content");
     if (!*text) return true;
-    Token *token =
-        vocabulary_add(&tokenizer->vocabulary, text, id_of(json_object_get(json, "id")), err);
+    const json_t *number = json_object_get(json, "id");
+    long long id = json_is_integer(number) ? json_integer_value(number) : -1;
+    const Token *known = vocabulary_find(&tokenizer->vocabulary, text);
+    Token *token = vocabulary_add(&tokenizer->vocabulary, text, known ? known->id : id, err);
     if (!token) return false;
-    token->is_special = json_is_true(json_object_get(json, "special"));
+    token->is_added = !known || known->is_added;
+    token->is_special = stage_flag(json, "special", false);
+
+    Round round = stage_flag(json, "normalized", false) ? NORMALIZED : RAW;
+    if (!draft_start(&tokenizer->input, text, strlen(text), err)) return false;
+    Piece sought = draft_piece(&tokenizer->input);
     AddedToken added = {.id = token->id,
-                        .single_word = json_is_true(json_object_get(json, "single_word")),
-                        .lstrip = json_is_true(json_object_get(json, "lstrip")),
-                        .rstrip = json_is_true(json_object_get(json, "rstrip"))};
-    int round = json_is_true(json_object_get(json, "normalized"));
-    return added_tokens_insert(&tokenizer->added[round], text, added, err);
+                        .single_word = stage_flag(json, "single_word", false),
+                        .lstrip = stage_flag(json, "lstrip", false),
+                        .rstrip = stage_flag(json, "rstrip", false)};
+    return (round == RAW || normalizer_apply(tokenizer->normalizer, &sought, err)) &&
+           added_tokens_insert(&tokenizer->added[round], sought.bytes, added, err);
 }
 
-static bool add_id(TokenIds *ids, const json_t *json, Error *err) {
-    return check_token_id(id_of(json), err) &&
-           (array_push(ids, (int32_t)id_of(json)) || fail_memory(err));
-}
-
-// The template for one text is a list of special tokens, with the text somewhere in it.
-static bool read_template(Tokenizer *tokenizer, const json_t *json, Error *err) {
-    const json_t *pieces = json_object_get(json, "single");
-    size_t texts = 0;
-    for (size_t i = 0; i < json_array_size(pieces); i++) {
-        const json_t *special = json_object_get(json_array_get(pieces, i), "SpecialToken");
-        if (!special) {
-            texts++;
-            continue;
-        }
-        const char *name = json_text_at(special, "id");
-        const json_t *entry = json_object_get(json_object_get(json, "special_tokens"), name);
-        const json_t *ids = json_object_get(entry, "ids");
-        if (!ids) return fail(err, "the post-processor has no id for '%s'", name);
-        TokenIds *side = texts ? &tokenizer->after : &tokenizer->before;
-        for (size_t j = 0; j < json_array_size(ids); j++)
-            if (!add_id(side, json_array_get(ids, j), err)) return false;
-    }
-    return texts == 1 || fail(err, "the post-processor's template must hold the text once");
-}
-
-static bool read_post_processor(Tokenizer *tokenizer, const json_t *json, Error *err) {
-    if (!json_is_object(json) || has_type(json, "ByteLevel")) return true; // that adds no token
-    if (has_type(json, "Sequence")) {
-        const json_t *stages = json_object_get(json, "processors");
-        for (size_t i = 0; i < json_array_size(stages); i++)
-            if (!read_post_processor(tokenizer, json_array_get(stages, i), err)) return false;
-        return true;
-    }
-    if (tokenizer->before.count || tokenizer->after.count)
-        return refuse("second post-processor", json, err);
-    if (has_type(json, "TemplateProcessing")) return read_template(tokenizer, json, err);
-    if (has_type(json, "RobertaProcessing") || has_type(json, "BertProcessing"))
-        return add_id(&tokenizer->before, json_array_get(json_object_get(json, "cls"), 1), err) &&
-               add_id(&tokenizer->after, json_array_get(json_object_get(json, "sep"), 1), err);
-    return refuse("post-processor", json, err);
-}
-
-static bool read_stages(Tokenizer *tokenizer, const json_t *json, JsonSlice vocab, JsonSlice merges,
-                        Error *err) {
-    const json_t *model = json_object_get(json, "model");
-    if (strcmp(model_type(model), "BPE") != 0)
-        return fail(err, "the tokenizer model '%s' is not supported", model_type(model));
-    if (!check_normalizer(json_object_get(json, "normalizer"), err)) return false;
+static bool read_stages(Tokenizer *tokenizer, JsonSlice vocab, JsonSlice merges, Error *err) {
+    const json_t *json = tokenizer->json, *added = json_object_get(json, "added_tokens");
+    tokenizer->normalizer = normalizer_new(json_object_get(json, "normalizer"), err);
+    if (!tokenizer->normalizer) return false;
     tokenizer->pretokenizer = pretokenizer_new(json_object_get(json, "pre_tokenizer"), err);
-    if (!tokenizer->pretokenizer) return false;
-    tokenizer->bpe = bpe_new(model, vocab, merges, &tokenizer->vocabulary, err);
-    if (!tokenizer->bpe) return false;
-
-    const json_t *added = json_object_get(json, "added_tokens");
+    if (!tokenizer->pretokenizer || !read_model(tokenizer, vocab, merges, err)) return false;
     for (size_t i = 0; i < json_array_size(added); i++)
         if (!read_added_token(tokenizer, json_array_get(added, i), err)) return false;
-    return read_post_processor(tokenizer, json_object_get(json, "post_processor"), err) &&
-           check_decoder(json_object_get(json, "decoder"), err);
+    tokenizer->detokenizer = detokenizer_new(json_object_get(json, "decoder"), err);
+    return tokenizer->detokenizer &&
+           templates_read(json_object_get(json, "post_processor"), tokenizer->templates, err);
 }
 
 static JsonSlice top_member(const char *text, size_t length, const char *key) {
@@ -164,110 +132,38 @@ static json_t *parse_outline(const char *text, size_t length, JsonSlice one, Jso
 
 Tokenizer *tokenizer_new(const char *text, size_t length, Error *err) {
     JsonSlice model = top_member(text, length, "model");
-    JsonSlice vocab = json_slice_member(model, "vocab"),
-              merges = json_slice_member(model, "merges");
-    json_t *json = parse_outline(text, length, vocab, merges, err);
-    if (!json) return NULL;
+    JsonSlice vocab = json_slice_member(model, "vocab");
+    JsonSlice merges = json_slice_member(model, "merges");
     Tokenizer *tokenizer = calloc(1, sizeof *tokenizer);
-    bool ok = tokenizer ? read_stages(tokenizer, json, vocab, merges, err) : fail_memory(err);
-    json_decref(json);
-    if (ok) return tokenizer;
+    if (!tokenizer) {
+        fail_memory(err);
+        return NULL;
+    }
+    tokenizer->json = parse_outline(text, length, vocab, merges, err);
+    if (tokenizer->json && read_stages(tokenizer, vocab, merges, err)) return tokenizer;
     tokenizer_free(tokenizer);
     return NULL;
 }
 
 void tokenizer_free(Tokenizer *tokenizer) {
     if (!tokenizer) return;
-    bpe_free(tokenizer->bpe);
+    for (Round round = RAW; round < ROUNDS; round++) array_free(&tokenizer->added[round]);
+    normalizer_free(tokenizer->normalizer);
     pretokenizer_free(tokenizer->pretokenizer);
-    for (int round = 0; round < ROUNDS; round++) array_free(&tokenizer->added[round]);
-    array_free(&tokenizer->before);
-    array_free(&tokenizer->after);
+    bpe_free(tokenizer->bpe);
+    wordpiece_free(tokenizer->wordpiece);
+    unigram_free(tokenizer->unigram);
+    for (int i = 0; i < 2; i++) array_free(&tokenizer->templates[i]);
+    detokenizer_free(tokenizer->detokenizer);
+    draft_free(&tokenizer->input);
+    array_free(&tokenizer->subwords);
     vocabulary_free(&tokenizer->vocabulary);
+    json_decref(tokenizer->json);
     free(tokenizer);
 }
 
-// ---- Encoding
-
-typedef struct {
-    Tokenizer *tokenizer;
-    TokenIds *ids;
-} Encoder;
-
-static bool encode_word(void *context, const char *word, size_t length, Error *err) {
-    Encoder *encoder = context;
-    return bpe_encode(encoder->tokenizer->bpe, word, length, encoder->ids, err);
-}
-
-static bool encode_text(Encoder *encoder, int round, const char *text, size_t length, Error *err) {
-    Tokenizer *tokenizer = encoder->tokenizer;
-    if (round == ROUNDS)
-        return pretokenizer_split(tokenizer->pretokenizer, text, length,
-                                  (WordSink){encode_word, encoder}, err);
-    for (size_t at = 0; at < length;) {
-        AddedMatch match = added_tokens_find(&tokenizer->added[round], text, length, at);
-        if (!encode_text(encoder, round + 1, text + at, match.begin - at, err)) return false;
-        if (match.id >= 0 && !array_push(encoder->ids, match.id)) return fail_memory(err);
-        at = match.end;
-    }
-    return true;
-}
-
-static bool add_ids(TokenIds *ids, const TokenIds *more, Error *err) {
-    for (size_t i = 0; i < more->count; i++)
-        if (!array_push(ids, more->items[i])) return fail_memory(err);
-    return true;
-}
-
-bool tokenizer_encode(Tokenizer *tokenizer, const char *text, size_t length, bool special,
-                      TokenIds *ids, Error *err) {
-    size_t valid = utf8_valid_length(text, length);
-    if (valid < length) return fail(err, "the text is not UTF-8 at byte %zu", valid);
-    return (!special || add_ids(ids, &tokenizer->before, err)) &&
-           encode_text(&(Encoder){tokenizer, ids}, 0, text, length, err) &&
-           (!special || add_ids(ids, &tokenizer->after, err));
-}
-
-// ---- Decoding
-
-// How many malformed bytes one U+FFFD stands for: as many as could still start a character.
-static size_t malformed_length(const char *bytes, size_t length) {
-    size_t size = 1;
-    for (; size < length && size < 3; size++) {
-        char completed[] = "\x80\x80\x80\x80";
-        memcpy(completed, bytes, size + 1);
-        if (utf8_valid_length(completed, 4) == 0) break;
-    }
-    return size;
-}
-
-static void add_repaired(Text *text, const char *bytes, size_t length) {
-    for (size_t at = 0; at < length;) {
-        size_t valid = utf8_valid_length(bytes + at, length - at);
-        text_add_bytes(text, bytes + at, valid);
-        at += valid;
-        if (at == length) break;
-        text_add_code_point(text, REPLACEMENT_CHARACTER);
-        at += malformed_length(bytes + at, length - at);
-    }
-}
-
-bool tokenizer_decode(const Tokenizer *tokenizer, const int32_t *ids, size_t count, bool special,
-                      Text *text, Error *err) {
-    Text bytes = {0}; // joined first, as a token may end inside a character
-    for (size_t i = 0; i < count; i++) {
-        const Token *token = vocabulary_token(&tokenizer->vocabulary, ids[i]);
-        if (token && (special || !token->is_special))
-            bpe_add_bytes(tokenizer->bpe, token->text, &bytes);
-    }
-    add_repaired(text, bytes.bytes, bytes.length);
-    bool ok = !bytes.failed && !text->failed;
-    text_free(&bytes);
-    return ok || fail_memory(err);
-}
-
-int32_t tokenizer_id(const Tokenizer *tokenizer, const char *token) {
-    return vocabulary_id(&tokenizer->vocabulary, token);
+const Vocabulary *tokenizer_vocabulary(const Tokenizer *tokenizer) {
+    return &tokenizer->vocabulary;
 }
 
 const char *tokenizer_token(const Tokenizer *tokenizer, int64_t id) {
@@ -276,3 +172,155 @@ const char *tokenizer_token(const Tokenizer *tokenizer, int64_t id) {
 }
 
 size_t tokenizer_size(const Tokenizer *tokenizer) { return tokenizer->vocabulary.by_id.count; }
+
+// ---- Encoding
+
+typedef struct {
+    Tokenizer *tokenizer;
+    Encoding tokens;
+    int32_t word;
+} Encoder;
+
+static bool add_token(Encoder *encoder, int32_t id, Extent extent, Error *err) {
+    Encoded token = {.id = id, .word = encoder->word, .extent = extent};
+    return array_push(&encoder->tokens, token) || fail_memory(err);
+}
+
+static bool run_model(Tokenizer *tokenizer, Piece word, Subwords *out, Error *err) {
+    if (tokenizer->bpe) return bpe_encode(tokenizer->bpe, word.bytes, word.length, out, err);
+    if (tokenizer->unigram)
+        return unigram_encode(tokenizer->unigram, word.bytes, word.length, out, err);
+    return wordpiece_encode(tokenizer->wordpiece, word.bytes, word.length, out, err);
+}
+
+static bool encode_word(void *context, Piece word, Error *err) {
+    Encoder *encoder = context;
+    Subwords *subwords = &encoder->tokenizer->subwords;
+    subwords->count = 0;
+    if (!run_model(encoder->tokenizer, word, subwords, err)) return false;
+    for (size_t i = 0, begin = 0; i < subwords->count; begin = subwords->items[i++].end) {
+        Subword subword = subwords->items[i];
+        if (!add_token(encoder, subword.id, piece_extent(word, begin, subword.end), err))
+            return false;
+    }
+    encoder->word++;
+    return true;
+}
+
+static bool encode_piece(Encoder *encoder, Round round, Piece piece, Error *err) {
+    Tokenizer *tokenizer = encoder->tokenizer;
+    if (round == ROUNDS)
+        return pretokenizer_split(tokenizer->pretokenizer, piece, (WordSink){encode_word, encoder},
+                                  err);
+    if (round == NORMALIZED && !normalizer_apply(tokenizer->normalizer, &piece, err)) return false;
+    for (size_t at = 0; at < piece.length;) {
+        AddedMatch match =
+            added_tokens_find(&tokenizer->added[round], piece.bytes, piece.length, at);
+        if (!encode_piece(encoder, round + 1, piece_part(piece, at, match.begin), err))
+            return false;
+        if (match.id < 0) break;
+        if (!add_token(encoder, match.id, piece_extent(piece, match.begin, match.end), err))
+            return false;
+        encoder->word++;
+        at = match.end;
+    }
+    return true;
+}
+
+// Cuts the longer text down, to no less than half the room if the other needs the rest.
+static void share_room(size_t *first, size_t *second, size_t room) {
+    size_t *longer = *first > *second ? first : second, *shorter = longer == first ? second : first;
+    if (*shorter + *longer <= room) return;
+    if (*shorter > room / 2) *shorter = room / 2;
+    *longer = room - *shorter;
+}
+
+static bool fit(Encoder *encoders, const Template *template, const TokenizerInput *input,
+                size_t *dropped, Error *err) {
+    size_t *first = &encoders[0].tokens.count, *second = &encoders[1].tokens.count;
+    size_t before = *first + *second, specials = 0;
+    for (size_t i = 0; input->special && i < template->count; i++)
+        specials += template->items[i].id >= 0;
+    if (input->max_length && input->max_length < specials)
+        return fail(err, "a max_length of %zu leaves no room for the %zu special tokens",
+                    input->max_length, specials);
+    if (input->max_length) share_room(first, second, input->max_length - specials);
+    *dropped = before - *first - *second;
+    return true;
+}
+
+static bool fill_slot(Slot slot, const Encoder *encoders, bool special, Encoding *out) {
+    if (slot.id >= 0)
+        return !special || array_push(out, (Encoded){slot.id, slot.type_id, -1, -1, {0, 0}});
+    const Encoding *tokens = &encoders[slot.text].tokens;
+    for (size_t i = 0; i < tokens->count; i++) {
+        Encoded token = tokens->items[i];
+        token.type_id = slot.type_id;
+        token.text = slot.text;
+        if (!array_push(out, token)) return false;
+    }
+    return true;
+}
+
+bool tokenizer_encode(Tokenizer *tokenizer, const TokenizerInput *input, Encoding *encoding,
+                      size_t *dropped, Error *err) {
+    Encoder encoders[2] = {{.tokenizer = tokenizer}, {.tokenizer = tokenizer}};
+    int count = input->texts[1].bytes ? 2 : 1;
+    const Template *template = &tokenizer->templates[count - 1];
+    bool ok = true;
+    for (int i = 0; ok && i < count; i++)
+        ok = draft_start(&tokenizer->input, input->texts[i].bytes, input->texts[i].length, err) &&
+             encode_piece(&encoders[i], RAW, draft_piece(&tokenizer->input), err);
+    ok = ok && fit(encoders, template, input, dropped, err);
+    for (size_t i = 0; ok && i < template->count; i++)
+        ok = fill_slot(template->items[i], encoders, input->special, encoding) || fail_memory(err);
+    for (int i = 0; i < count; i++) array_free(&encoders[i].tokens);
+    return ok;
+}
+
+// ---- Decoding
+
+static const char *shown_token(const Tokenizer *tokenizer, int32_t id, bool special) {
+    const Token *token = vocabulary_token(&tokenizer->vocabulary, id);
+    return token && (special || !token->is_special) ? token->text : NULL;
+}
+
+bool tokenizer_decode(const Tokenizer *tokenizer, const int32_t *ids, size_t count, bool special,
+                      Text *text, Error *err) {
+    ARRAY(const char *) tokens = {0};
+    if (!array_reserve(&tokens, count + 1)) return fail_memory(err);
+    for (size_t i = 0; i < count; i++) {
+        const char *token = shown_token(tokenizer, ids[i], special);
+        if (token) tokens.items[tokens.count++] = token;
+    }
+    bool ok = detokenizer_run(tokenizer->detokenizer, tokens.items, tokens.count, text, err);
+    array_free(&tokens);
+    return ok;
+}
+
+// How tokens read depends on those just before them: enough to hold the start of a character, and
+// all of a run of single bytes.
+static size_t context_of(const Tokenizer *tokenizer, const int32_t *ids, size_t start,
+                         bool special) {
+    for (int wanted = 4; wanted > 0 && start > 0;) {
+        const char *token = shown_token(tokenizer, ids[--start], special);
+        wanted -= token && byte_of_token(token, strlen(token)) < 0;
+    }
+    return start;
+}
+
+bool tokenizer_decode_from(const Tokenizer *tokenizer, const int32_t *ids, size_t count,
+                           size_t start, bool special, Text *text, Error *err) {
+    if (start >= count) return true;
+    size_t first = context_of(tokenizer, ids, start, special), same = 0;
+    Text before = {0}, after = {0};
+    bool ok = tokenizer_decode(tokenizer, ids + first, start - first, special, &before, err) &&
+              tokenizer_decode(tokenizer, ids + first, count - first, special, &after, err);
+    const char *bytes = text_string(&after);
+    while (same < before.length && same < after.length && before.bytes[same] == bytes[same]) same++;
+    while (same > 0 && utf8_is_continuation(bytes[same])) same--;
+    text_add_bytes(text, bytes + same, after.length - same);
+    text_free(&before);
+    text_free(&after);
+    return ok && (!text->failed || fail_memory(err));
+}

@@ -1,9 +1,10 @@
 // tokenizer.h: text to token ids and back, as a tokenizer.json describes.
 //
-// It runs byte-level BPE, and refuses by name any stage or setting that it would not run exactly.
-// The file's `truncation` and `padding` are left to the caller.
+// It runs BPE, WordPiece and Unigram, and refuses by name any stage or setting that it would not
+// run exactly. The file's `truncation` and `padding` are left to the caller.
 #pragma once
 
+#include "interp/formats/extent.h"
 #include "interp/formats/vocabulary.h"
 
 typedef struct Tokenizer Tokenizer;
@@ -13,17 +14,37 @@ bool is_tokenizer_json(const char *text, size_t length);
 Tokenizer *tokenizer_new(const char *text, size_t length, Error *err);
 void tokenizer_free(Tokenizer *tokenizer); // accepts NULL
 
-// Adds the ids of UTF-8 text. With `special`, the post-processor puts its tokens around them.
-bool tokenizer_encode(Tokenizer *tokenizer, const char *text, size_t length, bool special,
-                      TokenIds *ids, Error *err);
+const Vocabulary *tokenizer_vocabulary(const Tokenizer *tokenizer); // added tokens included
+
+typedef struct {
+    struct {
+        const char *bytes; // UTF-8; NULL in the second when there is just one
+        size_t length;
+    } texts[2];
+    bool special;      // the post-processor puts its tokens around them
+    size_t max_length; // if not 0, the texts lose their ends to fit, the longer one first
+} TokenizerInput;
+
+typedef struct {
+    int32_t id, type_id;
+    int32_t text, word; // which text, and which word of it; -1 for a token of the post-processor
+    Extent extent;
+} Encoded;
+
+typedef ARRAY(Encoded) Encoding;
+
+// Adds the tokens of the input, and says how many it left out.
+bool tokenizer_encode(Tokenizer *tokenizer, const TokenizerInput *input, Encoding *encoding,
+                      size_t *dropped, Error *err);
 
 // Adds the text of the ids, with U+FFFD for bytes that are no UTF-8. It leaves out ids that have
 // no token, and special tokens unless `special`.
 bool tokenizer_decode(const Tokenizer *tokenizer, const int32_t *ids, size_t count, bool special,
                       Text *text, Error *err);
 
-// Between an id and its token, spelt as in the file ("Ġworld"). Give -1 and NULL when absent.
-int32_t tokenizer_id(const Tokenizer *tokenizer, const char *token);
-const char *tokenizer_token(const Tokenizer *tokenizer, int64_t id);
+// The same for just the text that the ids from `start` on add to those before.
+bool tokenizer_decode_from(const Tokenizer *tokenizer, const int32_t *ids, size_t count,
+                           size_t start, bool special, Text *text, Error *err);
 
-size_t tokenizer_size(const Tokenizer *tokenizer); // the largest id plus one
+const char *tokenizer_token(const Tokenizer *tokenizer, int64_t id); // as in the file, or NULL
+size_t tokenizer_size(const Tokenizer *tokenizer);                   // the largest id plus one

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "interp/builtins/files.h"
+#include "interp/builtins/tokens.h"
 #include "interp/model/model.h"
 #include "interp/model/training.h"
 #include "lang/base/utf8.h"
@@ -96,6 +97,8 @@ static bool pretrained(Call *call) {
     Model *model = call->host;
     char *path = NULL;
     if (!model->repository) return true;
+    if (strcmp(call->args[0].string->bytes, "tokenizer.json") == 0)
+        return pretrained_tokenizer(model->repository, &call->result, call->err);
     bool ok =
         repository_file(model->repository, call->args[0].string->bytes, &path, call->err) &&
         (!path || value_load(call->graph, path, DEFAULT_SAMPLE_RATE, &call->result, call->err));

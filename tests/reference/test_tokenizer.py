@@ -4,19 +4,24 @@ import json
 import random
 
 import pytest
-from tokenizers import AddedToken, Regex, Tokenizer
-from tokenizers.pre_tokenizers import ByteLevel, Digits, Sequence, Split
+from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, trainers
+from tokenizers import pre_tokenizers as cuts
+from tokenizers.pre_tokenizers import ByteLevel, Digits, Metaspace, Sequence, Split
 
 from harness import download
 
 SCRIPT = """
 fn main(file: path) {
-  t = load(file)
+  t = read_tokenizer(file) if is_folder(file) else load(file)
   texts, rows = load("cases.json")
   print(to_json({
     "size": t.vocab_size(),
     "ids": [t.encode(text) for text in texts],
     "bare": [t.encode(text, special = false) for text in texts],
+    "pairs": [
+      [tokens["ids"], tokens["type_ids"], tokens["word_ids"]]
+      for tokens in [t.tokenize(a, b, max_length = 40) for a, b in zip(texts[:500], texts[1:])]
+    ],
     "texts": [t.decode(ids) for ids in rows],
     "special": [t.decode(ids, special = true) for ids in rows],
   }))
@@ -29,6 +34,8 @@ naïve e\u0301 Straße İstanbul ǅ Привет Ελλάδα שלום مرحب�
 你好\uff0c世界 こんにちは 한국어 😀 👩\u200d👧 🇫🇷 ❤️
 0 42 1234567 3.14 ½ ² Ⅷ ٣ ... --> != {a[i]++;} https://a.b/c?d=e Ġ
 <|endoftext|> <|en|> <|0.00|> <|30.00|> <|en <| |> <s> </s> <mask> [left] [right] word
+[CLS] [MASK] <unk> <extra_id_0> ▁ ▁▁ ## ##ing ﬁ ㍿ \uff21\uff42 ｶﾞ \u1112\u1161\u11ab a\u0301\u0323 ΟΔΟΣ
+Tiếng 𠮷 € « ¿ — n't , . ? aaaaa 0000000 ======= \ue000 def\tf(x):
 """
 PIECES = [
     *WORDS.split(),
@@ -51,8 +58,10 @@ def varied_texts(count):
     return ["".join(rng.choices(PIECES, k=rng.randrange(30))) for _ in range(count)]
 
 
-def compare(nnl, file, texts):
-    peer = Tokenizer.from_file(str(file))
+def compare(nnl, file, texts, peer=None):
+    peer = peer or Tokenizer.from_file(str(file))
+    peer.no_truncation()
+    peer.no_padding()
     ids = [encoding.ids for encoding in peer.encode_batch(texts)]
     rng = random.Random(1)  # the first ids are single bytes, which join into malformed UTF-8
     limits = [256, peer.get_vocab_size() + 100]
@@ -63,17 +72,31 @@ def compare(nnl, file, texts):
         "texts": peer.decode_batch(rows),
         "special": peer.decode_batch(rows, skip_special_tokens=False),
     }
+    peer.enable_truncation(40)
+    pairs = peer.encode_batch(list(zip(texts[:500], texts[1:], strict=False)))
+    expected["pairs"] = [[pair.ids, pair.type_ids, pair.word_ids] for pair in pairs]
     nnl.write(json.dumps([texts, rows]), "cases.json")
     actual = json.loads(nnl.script(SCRIPT, file))
     assert actual["size"] == peer.get_vocab_size()
     for key, results in expected.items():
-        cases = texts if key in ("ids", "bare") else rows
+        cases = rows if key in ("texts", "special") else texts[: len(results)]
         for case, ours, theirs in zip(cases, actual[key], results, strict=True):
             assert ours == theirs, f"{key} of {case!r}"
 
 
 @pytest.mark.parametrize(
-    "repository", ["openai/whisper-tiny", "openai-community/gpt2", "FacebookAI/roberta-base"]
+    "repository",
+    [
+        "openai/whisper-tiny",
+        "openai-community/gpt2",
+        "FacebookAI/roberta-base",
+        "HuggingFaceTB/SmolLM2-135M-Instruct",
+        "google-bert/bert-base-uncased",
+        "google-bert/bert-base-multilingual-cased",
+        "google-t5/t5-small",
+        "google/flan-t5-small",
+        "FacebookAI/xlm-roberta-base",
+    ],
 )
 def test_published(nnl, repository):
     compare(nnl, fetch(repository), varied_texts(10_000))
@@ -98,12 +121,107 @@ def test_other_settings(nnl, tmp_path, stages):
     compare(nnl, tmp_path / "changed.json", varied_texts(2000))
 
 
-def test_long_words(nnl):
-    letters = "".join(random.Random(0).choices("etaoinshr", k=1 << 20))
-    compare(nnl, fetch("openai-community/gpt2"), [letters, "a" * 100_001, " " * 100_000 + "a"])
+def llama_tokenizer(legacy):
+    """Llama 2's stages, in their older or newer form, around a vocabulary that is trained here."""
+    learner = Tokenizer(models.BPE())
+    learner.pre_tokenizer = Metaspace()
+    trainer = trainers.BpeTrainer(vocab_size=900, limit_alphabet=120, show_progress=False)
+    learner.train_from_iterator(varied_texts(1000), trainer)
+    learnt = json.loads(learner.to_str())["model"]
+    tokens = ["<unk>", *(f"<0x{byte:02X}>" for byte in range(256)), *learnt["vocab"]]
+    vocab = {token: i for i, token in enumerate(t for t in tokens if "\0" not in t)}
+    merges = [tuple(pair) for pair in learnt["merges"] if "\0" not in "".join(pair)]
+    peer = Tokenizer(
+        models.BPE(vocab, merges, unk_token="<unk>", fuse_unk=True, byte_fallback=True)
+    )
+    if legacy:
+        stages = [normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")]
+        peer.normalizer = normalizers.Sequence(stages)
+    else:
+        peer.pre_tokenizer = Metaspace(prepend_scheme="first", split=False)
+    joins = [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()]
+    peer.decoder = decoders.Sequence([*joins, decoders.Strip(" ", left=1)])
+    peer.add_special_tokens(["<unk>", "<s>", "</s>"])
+    return peer
 
 
-def test_other_kinds_are_refused(nnl):
-    file = fetch("google-bert/bert-base-uncased")
-    nnl.write("fn main(file: path) { load(file) }")
-    assert "'WordPiece' is not supported" in nnl.fails("run", "script.nnl", file)
+@pytest.mark.parametrize("legacy", [True, False])
+def test_byte_fallback(nnl, tmp_path, legacy):
+    llama_tokenizer(legacy).save(str(tmp_path / "llama.json"))
+    compare(nnl, tmp_path / "llama.json", varied_texts(10_000))
+
+
+@pytest.mark.parametrize(
+    ("normalizer", "pre_tokenizer"),
+    [
+        (normalizers.NFC(), cuts.Whitespace()),
+        (normalizers.NFD(), cuts.Punctuation("contiguous")),
+        (normalizers.NFKC(), Split(" ", "merged_with_previous")),
+        (normalizers.NFKD(), Split(Regex(r"\p{L}"), "merged_with_next", invert=True)),
+        (normalizers.Strip(), Digits()),
+        (normalizers.StripAccents(), Metaspace(prepend_scheme="never")),
+        (normalizers.Lowercase(), Split(Regex(r"\s"), "removed")),
+    ],
+)
+def test_other_stages(nnl, tmp_path, normalizer, pre_tokenizer):
+    peer = llama_tokenizer(legacy=False)
+    peer.normalizer, peer.pre_tokenizer, peer.decoder = normalizer, pre_tokenizer, None
+    peer.save(str(tmp_path / "changed.json"))
+    compare(nnl, tmp_path / "changed.json", varied_texts(1000))
+
+
+@pytest.mark.parametrize(
+    "repository",
+    [
+        "dslim/bert-base-NER",
+        "distilbert/distilbert-base-uncased",
+        "openai-community/gpt2",
+        "FacebookAI/roberta-base",
+    ],
+)
+def test_older_files(nnl, tmp_path, repository):
+    from transformers import AutoTokenizer
+
+    folder = tmp_path / "older"
+    folder.mkdir()
+    for file in download(repository, ["*.json", "*.txt"]).glob("*.*"):
+        if file.name != "tokenizer.json":
+            (folder / file.name).symlink_to(file)
+    peer = AutoTokenizer.from_pretrained(folder).backend_tokenizer
+    compare(nnl, folder, varied_texts(10_000), peer)
+
+
+@pytest.mark.parametrize(
+    "repository", ["openai-community/gpt2", "google-bert/bert-base-uncased", "google-t5/t5-small"]
+)
+def test_long_words(nnl, repository):
+    letters = "".join(random.Random(0).choices("etaoinshr", k=1 << 18))
+    marks = "a" + "\u0301\u0323" * 10_000
+    compare(nnl, fetch(repository), ["a", letters, "b", "a" * 100_001, "", " " * 100_000, marks])
+
+
+STREAM = """
+fn main(file: path) {
+  t = load(file)
+  for text in load("texts.json") {
+    ids, shown, pieces = t.encode(text), 0, []
+    for count in 1..len(ids) + 1 {
+      piece = t.decode(ids[:count], start = shown)
+      if not piece.endswith("\\uFFFD") or count == len(ids) {
+        pieces.append(piece)
+        shown = count
+      }
+    }
+    assert("".join(pieces) == t.decode(ids), f"{pieces} is not {t.decode(ids)!r}")
+  }
+  print("equal")
+}
+"""
+
+
+@pytest.mark.parametrize("repository", ["openai-community/gpt2", "google-t5/t5-small", None])
+def test_streaming(nnl, tmp_path, repository):
+    if not repository:
+        llama_tokenizer(legacy=True).save(str(tmp_path / "llama.json"))
+    nnl.write(json.dumps(varied_texts(500)), "texts.json")
+    assert nnl.script(STREAM, fetch(repository) if repository else "llama.json") == "equal\n"

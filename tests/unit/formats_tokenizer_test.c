@@ -45,6 +45,33 @@ static bool load(const char *changes) {
     return tokenizer != NULL;
 }
 
+static bool encode(const char *text, Encoding *ids) {
+    TokenizerInput input = {{{text, strlen(text)}}, .special = true};
+    return tokenizer_encode(tokenizer, &input, ids, &(size_t){0}, &err);
+}
+
+// A vocabulary of characters, as Llama's, with tokens for the bytes of "é".
+#define BYTE_FALLBACK                                                                              \
+    "{'pre_tokenizer': null, 'model': {'byte_fallback': true, 'fuse_unk': true, 'unk_token': 'c'," \
+    "                                  'vocab': {'<0xC3>': 15, '<0xA9>': 16, '▁': 17}},"         \
+    " 'normalizer': {'type': 'Sequence', 'normalizers': [{'type': 'Prepend', 'prepend': '▁'},"   \
+    "     {'type': 'Replace', 'pattern': {'String': ' '}, 'content': '▁'}]},"                    \
+    " 'decoder': {'type': 'Sequence', 'decoders': ["                                               \
+    "     {'type': 'Replace', 'pattern': {'String': '▁'}, 'content': ' '},"                      \
+    "     {'type': 'ByteFallback'}, {'type': 'Fuse'}, {'type': 'Strip', 'content': ' ', 'start': " \
+    "1}]}}"
+#define WORDPIECE                                                                                  \
+    "{'normalizer': {'type': 'BertNormalizer'}, 'pre_tokenizer': {'type': 'BertPreTokenizer'},"    \
+    " 'decoder': {'type': 'WordPiece', 'prefix': '##'},"                                           \
+    " 'model': {'type': 'WordPiece', 'unk_token': '1', 'continuing_subword_prefix': '##',"         \
+    "           'max_input_chars_per_word': 5, 'vocab': {'##a': 15, '##bc': 16, ',': 17}}}"
+#define UNIGRAM                                                                                    \
+    "{'pre_tokenizer': {'type': 'Metaspace', 'replacement': '▁'},"                               \
+    " 'decoder': {'type': 'Metaspace', 'replacement': '▁'},"                                     \
+    " 'model': {'type': 'Unigram', 'unk_id': 0, 'vocab': [['?', 0], ['▁', -1], ['a', -2.5],"     \
+    "           ['b', -2], ['ab', -4], ['▁a', -3.25], ['bb', -1e-9]]}}"
+#define NORMALIZED(stage)                                                                          \
+    "{'pre_tokenizer': null, 'model': {'vocab': {'é': 15, 'e': 16}}, 'normalizer': " stage "}"
 #define BEFORE_BYTE_LEVEL(stage)                                                                   \
     "{'pre_tokenizer': {'type': 'Sequence', 'pretokenizers': [" stage                              \
     ", {'type': 'ByteLevel', 'use_regex': false}]}}"
@@ -73,15 +100,28 @@ static const struct {
     {"{'post_processor': {'type': 'TemplateProcessing', 'special_tokens': {'s': {'ids': [20, 21]}},"
      " 'single': [{'Sequence': {}}, {'SpecialToken': {'id': 's'}}]}}",
      "a", " 0 20 21"},
+    {BYTE_FALLBACK, "ab éüü", " 17 5 17 15 16 2"},
+    {WORDPIECE, "ÀBCa,aabc", " 14 15 17 6 16"},
+    {WORDPIECE, "abz aaaaaa a\u200Bb", " 12 12 5"}, // unknown in part, too long, and cleaned
+    {UNIGRAM, "ab abb", " 1 4 5 6"},                // -1 - 4 beats -3.25 - 2
+    {UNIGRAM, "xyb", " 1 0 3"},
+    {NORMALIZED("{'type': 'NFC'}"), "e\u0301e", " 15 16"},
+    {NORMALIZED("{'type': 'NFKD'}"), "é\uFF41", " 16 0"},
+    {NORMALIZED("{'type': 'Lowercase'}"), "ÉA", " 15 0"},
+    {BEFORE_BYTE_LEVEL("{'type': 'Split', 'behavior': 'Removed', 'pattern': {'String': 'c'}}"),
+     "acab", " 0 5"},
+    {BEFORE_BYTE_LEVEL(
+         "{'type': 'Split', 'behavior': 'MergedWithNext', 'pattern': {'String': 'a'}}"),
+     "aaab", " 0 0 5"},
 };
 
 START_TEST(encodes) {
     assert_ok(load(encodings[_i].changes));
     const char *text = encodings[_i].text;
-    TokenIds ids = {0};
-    assert_ok(tokenizer_encode(tokenizer, text, strlen(text), true, &ids, &err));
+    Encoding ids = {0};
+    assert_ok(encode(text, &ids));
     Text shown = {0};
-    for (size_t i = 0; i < ids.count; i++) text_format(&shown, " %d", ids.items[i]);
+    for (size_t i = 0; i < ids.count; i++) text_format(&shown, " %d", ids.items[i].id);
     ck_assert_str_eq(text_string(&shown), encodings[_i].ids);
     text_free(&shown);
     array_free(&ids);
@@ -92,10 +132,10 @@ START_TEST(encodes_a_word_of_a_megabyte) {
     assert_ok(load("{}"));
     Text word = {0};
     text_repeat(&word, _i ? " " : "a", 1 << 20);
-    TokenIds ids = {0};
-    assert_ok(tokenizer_encode(tokenizer, word.bytes, word.length, true, &ids, &err));
+    Encoding ids = {0};
+    assert_ok(encode(word.bytes, &ids));
     ck_assert_uint_eq(ids.count, _i ? 1 << 20 : 1 << 19);
-    assert_fails(tokenizer_encode(tokenizer, BYTES("a\xFF"), true, &ids, &err), "not UTF-8");
+    assert_fails(encode("a\xFF", &ids), "not UTF-8");
     text_free(&word);
     array_free(&ids);
 }
@@ -125,10 +165,44 @@ START_TEST(decodes) {
 END_TEST
 
 static const struct {
+    const char *changes;
+    int32_t ids[4];
+    size_t start;
+    const char *text;
+} continuations[] = {
+    {BYTE_FALLBACK, {17, 0, 15, 16}, 0, "aé"},
+    {BYTE_FALLBACK, {0, 20, 17, 1}, 2, " b"}, // the space is no longer the first
+    {BYTE_FALLBACK, {0, 17, 1, 15}, 3, "\uFFFD"},
+    {WORDPIECE, {5, 15, 17, 1}, 0, "aba, b"},
+    {WORDPIECE, {0, 5, 15, 1}, 2, "a b"},
+    {UNIGRAM, {5, 3, 5, 6}, 0, "ab abb"},
+    {UNIGRAM, {5, 3, 5, 6}, 2, " abb"},
+    {"{}", {8, 9, 10, 11}, 2, "😀"},
+    {"{'decoder': null}", {0, 1, 5, 2}, 1, " b ab c"},
+};
+
+START_TEST(decodes_from_a_start) {
+    assert_ok(load(continuations[_i].changes));
+    Text text = {0};
+    assert_ok(tokenizer_decode_from(tokenizer, continuations[_i].ids, 4, continuations[_i].start,
+                                    false, &text, &err));
+    ck_assert_str_eq(text.bytes, continuations[_i].text);
+    text_free(&text);
+}
+END_TEST
+
+static const struct {
     const char *changes, *error;
 } refusals[] = {
-    {"{'model': {'type': 'WordPiece'}}", "the tokenizer model 'WordPiece' is not supported"},
-    {"{'model': {'byte_fallback': true}}", "BPE with byte_fallback is not supported"},
+    {"{'model': {'type': 'WordLevel'}}", "the tokenizer model 'WordLevel' is not supported"},
+    {"{'model': {'type': 'Unigram'}}", "Unigram after the pre-tokenizer ByteLevel"},
+    {"{'pre_tokenizer': null, 'model': {'type': 'Unigram', 'vocab': [['a', 'b']]}}",
+     "entry 1 of the vocab is not a token and its score"},
+    {"{'pre_tokenizer': null, 'model': {'type': 'Unigram', 'unk_id': 1, 'vocab': [['a', 0]]}}",
+     "without an unk_id"},
+    {"{'pre_tokenizer': null, 'model': {'type': 'WordPiece', 'unk_token': '?'}}",
+     "the vocab lacks the unk_token '?'"},
+    {"{'normalizer': {'type': 'Precompiled', 'precompiled_charsmap': 'CAAAAAAA'}}", "damaged"},
     {"{'model': {'dropout': 0.1}}", "BPE with dropout is not supported"},
     {"{'model': {'end_of_word_suffix': '</w>'}}", "BPE with end_of_word_suffix"},
     {"{'model': {'merges': ['c a']}}", "merge 1, into 'ca', needs a token that the vocab lacks"},
@@ -136,15 +210,13 @@ static const struct {
     {"{'model': {'merges': [7]}}", "merge 1 is not a pair"},
     {"{'model': {'vocab': {'z': 4000000000}}}", "a token's id must be"},
     {"{'model': {'vocab': {'z': -1}}}", "of the vocab is not a token and its id"},
-    {"{'normalizer': {'type': 'Sequence', 'normalizers': [{'type': 'NFC'}]}}", "normalizer 'NFC'"},
-    {"{'pre_tokenizer': {'type': 'Metaspace'}}", "the pre-tokenizer 'Metaspace' is not supported"},
-    {"{'pre_tokenizer': null}", "BPE without the ByteLevel pre-tokenizer"},
-    {BEFORE_BYTE_LEVEL("{'type': 'Split', 'behavior': 'Removed', 'pattern': {'Regex': 'a'}}"),
-     "the behavior 'Removed'"},
+    {"{'normalizer': {'type': 'Sequence', 'normalizers': [{'type': 'Nmt'}]}}", "normalizer 'Nmt'"},
+    {"{'pre_tokenizer': {'type': 'UnicodeScripts'}}", "the pre-tokenizer 'UnicodeScripts' is not"},
+    {BEFORE_BYTE_LEVEL("{'type': 'Punctuation', 'behavior': 'Other'}"), "the behavior 'Other'"},
     {BEFORE_BYTE_LEVEL("{'type': 'Split', 'behavior': 'Isolated', 'pattern': {'Regex': '('}}"),
      "pattern is not valid"},
     {"{'post_processor': {'type': 'Other'}}", "the post-processor 'Other' is not supported"},
-    {"{'decoder': {'type': 'Fuse'}}", "the decoder 'Fuse' is not supported"},
+    {"{'decoder': {'type': 'CTC'}}", "the decoder 'CTC' is not supported"},
 };
 
 START_TEST(refuses_by_name) { assert_fails(load(refusals[_i].changes), refusals[_i].error); }
@@ -169,6 +241,7 @@ int main(void) {
     tcase_add_loop_test(tests, encodes, 0, COUNT_OF(encodings));
     tcase_add_loop_test(tests, encodes_a_word_of_a_megabyte, 0, 2);
     tcase_add_loop_test(tests, decodes, 0, COUNT_OF(decodings));
+    tcase_add_loop_test(tests, decodes_from_a_start, 0, COUNT_OF(continuations));
     tcase_add_loop_test(tests, refuses_by_name, 0, COUNT_OF(refusals));
     tcase_add_test(tests, refuses_a_file_cut_anywhere);
     return run_case(tests);
