@@ -10,44 +10,19 @@ static bool stop(const Invocation *invocation, Error *err, const char *advice, T
     return true;
 }
 
-// A list of layers takes its signature from the first, which may leave free the sides of an image
-// that a later one fixes. So after a failure this tries squares, and keeps the first that fits.
-static bool try_other_sizes(Model *model, const Tree *tree, Survey *survey) {
-    static const int64_t usual[] = {28, 32, 224, 64, 96, 128, 256, 299, 384, 512, 1024, 16000};
-    enum { FIRST_SIDE = 2, SMALL_SIDES = 255 };
-    Error first = *model->err;
-    Shape shape = survey->first_input;
-    for (size_t i = 0; shape.rank > FIRST_SIDE && i < COUNT_OF(usual) + SMALL_SIDES; i++) {
-        for (int axis = FIRST_SIDE; axis < shape.rank; axis++)
-            shape.size[axis] = i < COUNT_OF(usual) ? usual[i] : (int64_t)(i - COUNT_OF(usual) + 1);
-        Survey other = {0};
-        bool fits = shape_check(&shape, model->err) &&
-                    survey_forward(model->vm, tree, 0, &shape, 1, &other);
-        survey_free(fits ? survey : &other);
-        if (!fits) continue;
-        *survey = other;
-        return true;
-    }
-    *model->err = first;
-    return false;
-}
-
 static bool check_forward(Invocation *invocation, Model *model, const Shapes *shapes,
                           Text *verdict) {
     Value forward = value_none();
     bool ok = vm_find_method(model->vm, vm_root(model->vm), "forward", &forward);
     bool has_forward = forward.type == VALUE_FUNCTION;
-    bool is_sized_loosely =
-        has_forward && shapes->count == 0 && forward.function->code->span.source->is_stdlib;
     value_release(forward);
     if (!ok || (!has_forward && shapes->count == 0)) return ok;
 
     Tree tree = {0};
     Survey survey = {0};
     ok = model_tree(model, false, &tree) &&
-         (survey_forward(model->vm, &tree, 0, shapes->items, shapes->count, &survey) ||
-          (is_sized_loosely && model->err->kind == ERROR_FAILURE &&
-           try_other_sizes(model, &tree, &survey)));
+         (shapes->count ? survey_forward(model->vm, &tree, 0, shapes->items, shapes->count, &survey)
+                        : survey_samples(model->vm, &tree, 0, &survey));
     if (ok) {
         text_format(verdict, ": %s -> %s", survey.inputs,
                     survey.work[0].output ? survey.work[0].output : "none");

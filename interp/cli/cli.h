@@ -118,6 +118,7 @@ void target_close(Target *target);
 extern Interrupt user_interrupt;
 void signals_handle(void);
 void signals_survive_interrupt(void);
+void signals_end_by(int number); // so that a shell can tell what stopped the program
 
 // ---- terminal.c
 

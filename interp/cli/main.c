@@ -89,6 +89,7 @@ int main(int argc, char **argv) {
     Terminal terminal = {0};
     Invocation invocation = {.terminal = &terminal, .err = &err};
     bool ok = dispatch(&invocation, (const char *const *)argv + 1, argc > 0 ? (size_t)argc - 1 : 0);
+    if (!ok && err.kind == ERROR_INTERRUPTED) signals_end_by(SIGINT);
     if (!ok) report(&terminal, &err, "error", invocation.details.bytes);
     array_free(&invocation.words);
     array_free(&invocation.options);

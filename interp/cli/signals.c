@@ -5,15 +5,19 @@
 Interrupt user_interrupt;
 static volatile sig_atomic_t survives_interrupt;
 
+void signals_end_by(int number) {
+    output_remove_unfinished();
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
 static void on_signal(int number) {
     if (number == SIGINT && (user_interrupt.is_held || survives_interrupt)) {
         if (user_interrupt.is_raised) user_interrupt.is_held = false;
         user_interrupt.is_raised = true;
         if (user_interrupt.is_held || survives_interrupt) return;
     }
-    output_remove_unfinished();
-    signal(number, SIG_DFL);
-    raise(number);
+    signals_end_by(number);
 }
 
 void signals_handle(void) {

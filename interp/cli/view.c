@@ -4,6 +4,7 @@
 
 #include "interp/cli/cli.h"
 #include "interp/inspect/picture.h"
+#include "interp/inspect/survey.h"
 
 static const Option option_depth = {"depth", 0, "N", "draw each module N levels down as one box"};
 
@@ -46,6 +47,15 @@ static bool choose_top(const Invocation *invocation, Subject *subject, Text *tit
             fail(invocation->err, "'%s' is not a module", path));
 }
 
+// Takes the input that `nnl check` finds. If there is none, the drawing will tell why.
+static bool find_input(const Subject *subject, Shapes *shapes) {
+    Survey survey = {0};
+    bool is_found = survey_samples(subject->model->vm, subject->tree, subject->top, &survey) &&
+                    survey.first_input.rank > 0;
+    survey_free(&survey);
+    return !is_found || array_push(shapes, survey.first_input) || fail_memory(subject->model->err);
+}
+
 static bool write_picture(const Format *format, const Subject *subject, const char *path) {
     Error *err = subject->model->err;
     Output *out = output_open(path, true, err);
@@ -70,7 +80,8 @@ static bool view(Invocation *invocation) {
     bool ok = option_integer(invocation, &option_depth, 1, INT32_MAX, &depth) &&
               input_shapes(invocation, &shapes) && output_check(output, true, invocation->err) &&
               (subject.model = open_model(invocation, mode)) &&
-              model_tree(subject.model, false, &tree) && choose_top(invocation, &subject, &title);
+              model_tree(subject.model, false, &tree) && choose_top(invocation, &subject, &title) &&
+              (format->draw != picture_graph || shapes.count || find_input(&subject, &shapes));
     subject.inputs = shapes.items;
     subject.input_count = shapes.count;
     subject.depth = (int)depth;

@@ -124,6 +124,38 @@ bool survey_forward(Vm *vm, const Tree *tree, size_t top, const Shape *shapes, s
     return ok;
 }
 
+// A list of layers takes its signature from the first, which may leave free the sides of an image
+// that a later one fixes. So after a failure this tries squares, and keeps the first that fits.
+static bool try_other_sizes(Vm *vm, const Tree *tree, size_t top, Survey *survey) {
+    static const int64_t usual[] = {28, 32, 224, 64, 96, 128, 256, 299, 384, 512, 1024, 16000};
+    enum { FIRST_SIDE = 2, SMALL_SIDES = 255 };
+    Error *err = vm_error(vm), first = *err;
+    Shape shape = survey->first_input;
+    for (size_t i = 0; shape.rank > FIRST_SIDE && i < COUNT_OF(usual) + SMALL_SIDES; i++) {
+        for (int axis = FIRST_SIDE; axis < shape.rank; axis++)
+            shape.size[axis] = i < COUNT_OF(usual) ? usual[i] : (int64_t)(i - COUNT_OF(usual) + 1);
+        Survey other = {0};
+        bool fits = shape_check(&shape, err) && survey_forward(vm, tree, top, &shape, 1, &other);
+        survey_free(fits ? survey : &other);
+        if (!fits) continue;
+        *survey = other;
+        return true;
+    }
+    *err = first;
+    return false;
+}
+
+bool survey_samples(Vm *vm, const Tree *tree, size_t top, Survey *survey) {
+    Value forward = value_none();
+    bool ok = vm_find_method(vm, tree->entries.items[top].value, "forward", &forward);
+    bool is_sized_loosely =
+        forward.type == VALUE_FUNCTION && forward.function->code->span.source->is_stdlib;
+    value_release(forward);
+    return ok && (survey_forward(vm, tree, top, NULL, 0, survey) ||
+                  (is_sized_loosely && vm_error(vm)->kind == ERROR_FAILURE &&
+                   try_other_sizes(vm, tree, top, survey)));
+}
+
 void survey_free(Survey *survey) {
     for (size_t i = 0; i < survey->count; i++) free(survey->work[i].output);
     free(survey->work);

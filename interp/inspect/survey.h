@@ -22,6 +22,9 @@ typedef struct {
 bool survey_forward(Vm *vm, const Tree *tree, size_t top, const Shape *shapes, size_t count,
                     Survey *survey);
 
+// The same with samples alone. Where a list of layers refuses those, it looks for sizes that fit.
+bool survey_samples(Vm *vm, const Tree *tree, size_t top, Survey *survey);
+
 void survey_free(Survey *survey);
 
 // For an Observer, which is told of modules and wants their places in a tree: a new index, to be

@@ -15,8 +15,29 @@ static void version_free(Version *version) {
     for (size_t i = 0; version->values && i < version->tree.entries.count; i++)
         value_release(version->values[i]);
     free(version->values);
+    free(version->frozen);
     tree_free(&version->tree);
     *version = (Version){0};
+}
+
+// Where a module or a weight says that it is frozen. NULL for a list or a map.
+static bool *frozen_mark(Value value) {
+    if (value.type == VALUE_MODULE) return &value.module->is_frozen;
+    return value.type == VALUE_WEIGHT ? &value.weight->is_frozen : NULL;
+}
+
+static void note_freezing(Version *version) {
+    for (size_t i = 0; i < version->tree.entries.count; i++) {
+        const bool *mark = frozen_mark(version->tree.entries.items[i].value);
+        version->frozen[i] = mark && *mark;
+    }
+}
+
+static void restore_freezing(const Version *version) {
+    for (size_t i = 0; i < version->tree.entries.count; i++) {
+        bool *mark = frozen_mark(version->tree.entries.items[i].value);
+        if (mark) *mark = version->frozen[i];
+    }
 }
 
 // Free the version even after a failure.
@@ -25,7 +46,10 @@ static bool capture(Model *model, Value root, bool with_assets, Version *version
     if (root.type != VALUE_UNSET && !tree_collect(model->vm, root, with_assets, &version->tree))
         return false;
     size_t count = version->tree.entries.count;
-    if (!(version->values = calloc(count + 1, sizeof(Value)))) return fail_memory(model->err);
+    if (!(version->values = calloc(count + 1, sizeof(Value))) ||
+        !(version->frozen = calloc(count + 1, sizeof(bool))))
+        return fail_memory(model->err);
+    note_freezing(version);
     for (size_t i = 0; i < count; i++) {
         Value value = version->tree.entries.items[i].value;
         if (value.type == VALUE_WEIGHT) version->values[i] = value_retain(value.weight->value);
@@ -88,15 +112,39 @@ static bool add_values(Model *model, const Version *version, Map *values) {
     return true;
 }
 
-static void carry_freezing(const Tree *from, const Tree *to) {
+// Makes the entries of one type as frozen as they were in `from`, and adds the source for that.
+static bool freeze_alike(Model *model, const Version *from, const Tree *to, ValueType type,
+                         Text *source) {
     for (size_t i = 0; i < to->entries.count; i++) {
-        Value value = to->entries.items[i].value;
-        ptrdiff_t at = table_index(&from->by_path, to->entries.items[i].path);
-        Value old = at < 0 ? value_none() : from->entries.items[at].value;
-        if (old.type != value.type) continue;
-        if (value.type == VALUE_MODULE) value.module->is_frozen = old.module->is_frozen;
-        if (value.type == VALUE_WEIGHT) value.weight->is_frozen = old.weight->is_frozen;
+        const TreeEntry *entry = &to->entries.items[i];
+        ptrdiff_t at = table_index(&from->tree.by_path, entry->path);
+        if (entry->value.type != type || at < 0 ||
+            from->tree.entries.items[at].value.type != type ||
+            from->frozen[at] == *frozen_mark(entry->value))
+            continue;
+        if (type == VALUE_MODULE)
+            module_freeze(entry->value, from->frozen[at]);
+        else
+            entry->value.weight->is_frozen = from->frozen[at];
+        if (!edit_source_freeze(model->vm, entry->path, from->frozen[at], source)) return false;
     }
+    return true;
+}
+
+// Modules go first, since each takes along all that is under it.
+static bool carry_freezing(Model *model, const Version *from, Version *to) {
+    Text more = {0};
+    text_add(&more, "\n");
+    bool ok = freeze_alike(model, from, &to->tree, VALUE_MODULE, &more) &&
+              freeze_alike(model, from, &to->tree, VALUE_WEIGHT, &more) &&
+              (!more.failed || fail_memory(model->err));
+    if (ok && more.length > 1) {
+        ok = (to->entry = sources_extended(&model->sources, more.bytes, model->err)) != NULL;
+        if (ok) sources_set_entry(&model->sources, to->entry);
+        note_freezing(to);
+    }
+    text_free(&more);
+    return ok;
 }
 
 // Runs `version`'s source under the pins in force, with its weights. Free `built` in any case.
@@ -116,9 +164,8 @@ static bool rebuild(Model *model, const Version *version, Version *built) {
         model->options.mode = mode;
         graph->random = random;
     }
-    if (ok) carry_freezing(&version->tree, &built->tree);
     value_release(values);
-    return ok;
+    return ok && carry_freezing(model, version, built);
 }
 
 // Makes the model what the version says.
@@ -139,6 +186,7 @@ static bool restore(Model *model, Version *version) {
         if (!entry_is_module(entry) && version->values[i].type != VALUE_UNSET)
             weight_restore(entry->value.weight, version->values[i]);
     }
+    restore_freezing(version);
     return true;
 }
 
@@ -284,7 +332,10 @@ static bool find_next(Editor *editor, Value root, Version *next, bool *differs) 
         ok && (!same_objects(&present->tree, &now.tree) || now.pin_count > present->pin_count);
     if (ok && !*differs) {
         *next = now;
-        return settle_changes(model, present, next, differs);
+        restore_freezing(present);
+        ok = carry_freezing(model, next, next);
+        *differs = next->entry != present->entry;
+        return ok && settle_changes(model, present, next, differs);
     }
     ok =
         ok && (same_objects(&present->tree, &now.tree) ? rebuild_with_pins(model, &now, next)

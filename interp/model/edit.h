@@ -1,9 +1,10 @@
 // edit.h: keeps track of what statements at the prompt do to an open model, so that it can be
 // undone or saved.
 //
-// A weight simply changes. A new child or a pin is made real by running the script again, with a
-// line added to its source or the pin in force, and with the weights carried over by path. So the
-// model in memory is always the one that a saved file would give.
+// A weight simply changes, and `freeze` adds a line to the source.
+// A new child or a pin is made real by running the script again, with a line added to its source or
+// the pin in force, and with the weights carried over by path. So the model in memory is always the
+// one that a saved file would give.
 //
 // Every call fails into the model's Error.
 #pragma once
@@ -14,6 +15,7 @@
 typedef struct {
     Tree tree;     // empty if there is no `model`
     Value *values; // for each entry that is a weight, what it held
+    bool *frozen;  // for each entry, whether it was
     const Source *entry;
     size_t pin_count;
     bool is_saved;
@@ -46,6 +48,9 @@ static inline Version *editor_present(const Editor *editor) {
 }
 
 // ---- edit_source.c
+
+// Adds the statement that freezes or unfreezes what is at a path.
+bool edit_source_freeze(Vm *vm, const char *path, bool is_frozen, Text *out);
 
 // Adds the statements that turn the present tree into `wanted` when they follow the script.
 bool edit_source(Editor *editor, const Tree *wanted, Text *out);

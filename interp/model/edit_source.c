@@ -84,12 +84,12 @@ static bool write_function(Writer *w, Function *function) {
 
 static bool write_value(Writer *w, Value value, int depth);
 
-static bool write_path(Writer *w, const char *path, Text *out) {
+static bool write_path(Vm *vm, const char *path, Text *out) {
     Value text = value_none();
     text_add(out, "model");
     if (!*path) return true;
     text_add(out, "[");
-    bool ok = str_new(path, &text, vm_error(w->vm)) && print_source(w->vm, text, out);
+    bool ok = str_new(path, &text, vm_error(vm)) && print_source(vm, text, out);
     text_add(out, "]");
     value_release(text);
     return ok;
@@ -112,7 +112,7 @@ static bool write_call(Writer *w, Module *module, int depth) {
 static bool write_module(Writer *w, Module *module, int depth) {
     ptrdiff_t at = module->path ? table_index(&w->old->by_path, module->path) : -1;
     if (at >= 0 && w->old->entries.items[at].value.object == &module->object)
-        return write_path(w, module->path, &w->values);
+        return write_path(w->vm, module->path, &w->values);
     return module_build(w->vm, module) && write_call(w, module, depth);
 }
 
@@ -161,7 +161,7 @@ static bool write_assignment(Writer *w, const char *path, Value value) {
         text_add(&w->targets, ", ");
         text_add(&w->values, ", ");
     }
-    return write_path(w, path, &w->targets) && write_value(w, value, 0);
+    return write_path(w->vm, path, &w->targets) && write_value(w, value, 0);
 }
 
 static const TreeEntry *entry_at(const Tree *tree, const char *path) {
@@ -226,5 +226,12 @@ bool edit_source(Editor *editor, const Tree *wanted, Text *out) {
     text_free(&w.targets);
     text_free(&w.values);
     table_free(&w.written);
+    return ok;
+}
+
+bool edit_source_freeze(Vm *vm, const char *path, bool is_frozen, Text *out) {
+    text_add(out, is_frozen ? "freeze(" : "unfreeze(");
+    bool ok = write_path(vm, path, out);
+    text_add(out, ")\n");
     return ok;
 }

@@ -8,6 +8,7 @@
 #include "interp/builtins/json.h"
 #include "interp/model/save.h"
 #include "interp/store/history.h"
+#include "lang/eval/prompt.h"
 
 // ---- The model file
 
@@ -33,6 +34,11 @@ static bool claim_file(Call *call) {
     if (!call->args[0].boolean || model->options.mode != MODE_RUN) return true;
     return model_warn(model, "nothing will be kept: %s",
                       model->store ? call->err->text : "--db FILE would keep weights and metrics");
+}
+
+static bool check_unsealed(Call *call) {
+    Model *model = call->host;
+    return !model->store || model->options.mode != MODE_RUN || model_check_writable(model);
 }
 
 static bool write_checkpoint(Call *call) {
@@ -72,6 +78,29 @@ static bool stored_tensor(Call *call) {
         return node != NULL;
     }
     return fail(call->err, "the checkpoint's training state lacks the tensor '%s'", name);
+}
+
+static bool restore_weights(Call *call) {
+    Model *model = call->host;
+    Tree tree = {0};
+    bool ok = model_tree(model, false, &tree);
+    for (size_t i = 0; ok && i < tree.entries.count; i++) {
+        const TreeEntry *entry = &tree.entries.items[i];
+        const TensorRow *row = manifest_tensor(&model->stored, entry->path);
+        if (row && entry_is_tensor(entry) && entry->first == i &&
+            shape_equal(&row->origin->shape, &entry->value.weight->shape))
+            ok = weight_load(call->vm, entry->value.weight, row->origin);
+    }
+    tree_free(&tree);
+    return ok;
+}
+
+// A file's own source has had its effect on the weights already, when the file was made.
+static bool warn_if_stored(Call *call) {
+    Model *model = call->host;
+    bool is_ignored = model->store && vm_root(call->vm).type == VALUE_UNSET;
+    return !is_ignored || model->sources.stored || model->edits.values ||
+           model_warn(model, "%s", call->args[0].string->bytes);
 }
 
 static bool checkpoint_labels(Call *call) {
@@ -140,6 +169,11 @@ static bool is_placed(Call *call) {
     return true;
 }
 
+static bool statements_typed(Call *call) {
+    call->result = value_int(prompt_statements(call->vm));
+    return true;
+}
+
 static bool about(Call *call) {
     return vm_call(call->vm, call->args[1], NULL, 0, &call->result) ||
            (call->err->kind == ERROR_FAILURE &&
@@ -181,11 +215,17 @@ const Builtin training_builtins[] = {
     {"_claim_file(warns: bool) -> str | none",
      "Becomes the one trainer of the model's file, and gives its name; or none if it has none.",
      claim_file, NULL},
+    {"_check_unsealed()", "Fails if the model has a file that is only for reading.", check_unsealed,
+     NULL},
     {"_write_checkpoint(label: str, step: int | none, state: map, tensors: map) -> int",
      "Adds a checkpoint with plain data and named tensors as its training state, and gives its id.",
      write_checkpoint, NULL},
     {"_stored_state()", "The plain data of the newest checkpoint, or none.", stored_state, NULL},
     {"_stored_tensor(name: str) -> tensor", "One of its tensors.", stored_tensor, NULL},
+    {"_restore_weights()", "Gives the model that checkpoint's weights.", restore_weights, NULL},
+    {"_warn_if_stored(message: str)",
+     "Warns if assigning a weight now would do nothing, as the top level yields to the model file.",
+     warn_if_stored, NULL},
     {"_checkpoint_labels() -> map", "The label of each checkpoint by its id, the oldest first.",
      checkpoint_labels, NULL},
     {"_drop_checkpoint(id: int)", "Drops one, but not its metrics.", drop_checkpoint, NULL},
@@ -198,14 +238,19 @@ const Builtin training_builtins[] = {
      NULL},
     {"_is_placed(m: module) -> bool", "Whether a module, and no list of them, is under the root.",
      is_placed, NULL},
+    {"_statements_typed() -> int", "How many statements the REPL has begun, or 0.",
+     statements_typed, NULL},
     {"_about(what: str, f: function)", "Returns `f()`, and puts `what` before any error of it.",
      about, NULL},
     {"_holding_interrupt(f: function)",
      "Returns `f()`. A first Ctrl-C meanwhile stops the script only once `f` has returned.",
      holding_interrupt, NULL},
     {"_is_interrupted() -> bool", "Whether such a Ctrl-C is waiting.", is_interrupted, NULL},
-    {"_status(line: str) -> bool",
-     "Shows a line until the next output. Returns whether there is a terminal to show it on.",
+    {"show_status(line: str) -> bool",
+     "Shows a line on standard error until the next output; \"\" clears it. Returns whether there "
+     "is "
+     "a terminal to show it on.",
      status, NULL},
+    {"_status(line: str) -> bool", "As show_status.", status, NULL},
     {0},
 };

@@ -48,8 +48,9 @@ int sqlite3_nnlsqlite_init(sqlite3 *sqlite, char **message, const sqlite3_api_ro
     sqlite3_prepare_v2(sqlite, "SELECT nnl_eval('', '')", -1, &probe, NULL);
     if (probe) return sqlite3_finalize(probe); // it is loaded already
 
-    ModelOptions options = {.console = {NULL, write_nothing, log_warning, show_no_progress},
-                            .executor = {.isa = getenv("NNL_ISA"), .fuse = true}};
+    ModelOptions options = {
+        .console = {.write = write_nothing, .warn = log_warning, .progress = show_no_progress},
+        .executor = {.isa = getenv("NNL_ISA"), .fuse = true}};
     const char *path = sqlite3_db_filename(sqlite, "main");
     Error err;
     Catalog *catalog =

@@ -75,6 +75,7 @@ struct Vm {
     bool only_declares;
     bool is_sealed; // the top level has ended
     bool is_typing; // a statement from the prompt is running, and may change the tree
+    int64_t statements_typed;
     bool is_confined;
     int bodies; // module bodies that are running
     Module *modules;

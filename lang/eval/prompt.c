@@ -37,6 +37,7 @@ bool prompt_run(Vm *vm, Ast *statement, Value here, Value *result) {
         !frame_open(vm, code, NULL, NULL, &frame))
         return false;
     vm->is_typing = true;
+    vm->statements_typed++;
     bool ok = is_expression(statement) ? evaluate(&frame, statement, result)
                                        : execute_one(&frame, statement) != FLOW_ERROR;
     vm->is_typing = false;
@@ -44,6 +45,8 @@ bool prompt_run(Vm *vm, Ast *statement, Value here, Value *result) {
     frame_close(&frame);
     return ok;
 }
+
+int64_t prompt_statements(const Vm *vm) { return vm->statements_typed; }
 
 static Value meaning(Vm *vm, const Scope *scope, const char *name) {
     const Global *global = scope_search(vm, scope, name);

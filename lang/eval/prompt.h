@@ -16,6 +16,8 @@ bool prompt_parse(Vm *vm, const Source *source, Ast **statements);
 // and whose members are bare names; or it is unset.
 bool prompt_run(Vm *vm, Ast *statement, Value here, Value *result);
 
+int64_t prompt_statements(const Vm *vm); // how many have been begun; needs no open prompt
+
 // What a name means at the prompt, and what it would mean at the end of the script: a borrowed
 // value, or an unset one.
 Value prompt_find(Vm *vm, const char *name);

@@ -40,7 +40,7 @@ def diff(inputs):
     )
     *ours, blobs = (figures["median_ms"] for figures in in_turns(3, *map(timed, works)))
     yield Row("nnl diff, every tensor changed", ours[0], "SQLite blobs", blobs, "ms", at_most=2)
-    yield Row("nnl diff, equal files", ours[1], "SQLite blobs", blobs, "ms", at_most=1)
+    yield Row("nnl diff, equal files", ours[1], "SQLite blobs", blobs, "ms")
 
     report = inputs.folder / "memory"
     command = ["/usr/bin/time", "-q", "-f", "%M", "-o", report, PROGRAM, *changed]

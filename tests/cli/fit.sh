@@ -95,16 +95,39 @@ begin "Ctrl-C saves and stops"
 stall stopped.db 17
 kill -INT "$trainer"
 touch go
-fails 1 wait "$trainer"
-grep -q "saved step 17 in stopped.db" trainer.log
+fails 130 wait "$trainer"
+tail -n 1 trainer.log | grep -q "saved step 17 in stopped.db"
 succeeds nnl run m.nnl --db stopped.db
 error_has "going on from step 17"
 records stopped.db | cmp - expected
 
-begin "keep says how many checkpoints stay, and those that fit did not make are left"
+begin "keep says how many checkpoints stay, from all over the run, beside the others"
 succeeds nnl run m.nnl --db kept.db --keep 4
-succeeds sqlite3 kept.db "SELECT group_concat(coalesce(step, label)) FROM checkpoints"
-output_is "init,20,24,28,30"
+succeeds sqlite3 kept.db "SELECT count(*), max(step), max(gap) <= 2 * 30 / 4 FROM (
+    SELECT step, step - lag(step, 1, 0) OVER (ORDER BY id) AS gap FROM checkpoints WHERE id > 1);
+    SELECT label FROM checkpoints WHERE id = 1"
+output_is "4|30|1" init
+
+begin "weights that main assigns before fit give way to the checkpoint's"
+sed 's/^  steps = \[0\]/&\n  model.0.weight = 0.1/' m.nnl >assigns.nnl
+succeeds nnl run assigns.nnl --db straight.db
+succeeds nnl run assigns.nnl --db paused.db --epochs 1
+succeeds nnl run assigns.nnl --db paused.db
+records paused.db | cmp - <(records straight.db)
+
+begin "at the prompt each call goes on as a command would, with what was changed there"
+cp whole.db typed.db
+succeeds nnl repl typed.db <<'END'
+model.4 = Linear(16, 5)
+main(4)
+model.0.bias = 100
+main(5)
+print(model.0.bias.min().item() > 90)
+END
+output_is true
+error_has "going on from step 30" "going on from step 40"
+succeeds nnl run typed.db --epochs 6
+error_has "going on from step 50"
 
 cat >worse.nnl <<'END'
 model = Linear(1, 1, bias = false)
@@ -128,6 +151,15 @@ succeeds sqlite3 worse.db "SELECT label, step, round(mean, 3) FROM checkpoints
                            JOIN tensor_history ON checkpoint = id"
 output_is "init||0.0" "best|2|0.36" "fit|5|0.672"
 
+begin "gc leaves those two, unless it is to keep only one"
+cp worse.db cleaned.db
+succeeds nnl gc cleaned.db
+succeeds sqlite3 cleaned.db "SELECT label FROM checkpoints"
+output_is best fit
+succeeds nnl gc cleaned.db --keep 1
+succeeds sqlite3 cleaned.db "SELECT label FROM checkpoints"
+output_is fit
+
 begin "another optimizer does not take over the state, unless the run restarts"
 sed 's/Sgd(0.1)/Adam()/' worse.nnl >other.nnl
 fails 1 nnl run other.nnl --db worse.db
@@ -135,6 +167,19 @@ error_has "'optimizer' is Adam in the script, but Sgd in the checkpoint" "restar
 sed -i 's/patience/restart = true, patience/' other.nnl
 succeeds nnl run other.nnl --db worse.db
 error_has "epoch  1/50"
+
+begin "the new run leaves the checkpoints of the one before"
+succeeds sqlite3 worse.db "SELECT label, step FROM checkpoints LIMIT 3"
+output_is "init|" "best|2" "fit|5"
+
+begin "a keep above the number of epochs is filled from within them"
+cat >film.nnl <<'END'
+model = Diag(1)
+fn main() { fit(model, [ones([40, 1]), zeros([40, 1])], mse_loss, batch_size = 1, keep = 5) }
+END
+succeeds nnl run film.nnl --db film.db
+succeeds sqlite3 film.db "SELECT group_concat(step) FROM checkpoints"
+output_is 8,16,24,32,40
 
 begin "a script that no longer fits its file is refused, and the file is as it was"
 sed 's/Linear(16, 3)\]/Linear(16, 3), Diag(3)]/' m.nnl >longer.nnl

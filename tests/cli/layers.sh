@@ -33,6 +33,33 @@ rm base.db
 succeeds nnl run merged.db
 output_is "$tuned"
 
+begin "merge_lora at the top level merges a used file, and says that it leaves the script's own"
+printf 'use "tuned.db"\nmerge_lora(model)\n' >merge.nnl
+succeeds nnl init merge.nnl -o top.db
+succeeds nnl run top.db
+output_is "$tuned"
+error_is ""
+succeeds sqlite3 top.db "SELECT sum(size - zeros) FROM tensors WHERE path LIKE '%lora_B%'"
+output_is 0
+succeeds nnl run merge.nnl --db tuned.db
+error_has "warning: merge_lora at the top level" "call it from \`main\`"
+
+begin "freezing at the prompt is saved, and can be undone"
+echo 'model = [Linear(2, 2), BatchNorm(2), Linear(2, 2)]' >typed.nnl
+succeeds nnl init typed.nnl -o typed.db
+succeeds nnl repl typed.db <<'END'
+add_lora(model, "0")
+unfreeze(model.2.bias)
+unfreeze(model.1)
+:undo
+:save
+END
+succeeds nnl sql typed.db "SELECT path FROM tensors WHERE role = 'param' AND NOT frozen"
+output_is 0.lora_A.weight 0.lora_B.weight 2.bias
+succeeds nnl repl typed.db \
+    <<<'keys(value_and_grad(fn() { return model(ones([1, 2])).sum() }, model)[1])'
+output_is '["0.lora_A.weight", "0.lora_B.weight", "2.bias"]'
+
 begin "remove_lora leaves the base's paths, with the tuned weights"
 cat >plain.nnl <<'END'
 use "tuned.db"

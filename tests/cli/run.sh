@@ -132,8 +132,9 @@ output_is 2
 fails 1 nnl run count.db@9
 error_has "count.db" "9"
 before=$(cksum count.db)
-nnl run count.db@1 --keep >"$OUTPUT" 2>"$ERROR" || true
-error_matches "read-only|nothing will be kept"
+fails 1 nnl run count.db@1 --keep
+error_has "error: count.db@1 is read-only"
+error_lacks warning
 [[ $(cksum count.db*) == "$before" ]]
 
 begin "--db leaves no file after a failure, and takes only model files"

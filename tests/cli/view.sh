@@ -165,3 +165,7 @@ cp m.db model.png
 refuses 1 "is a model file" m.db -o model.png
 cmp m.db model.png
 test "$(cat kept.dot)" = kept -a ! -e m.gif -a ! -e m.png
+
+begin "the graph takes the size of image that check finds"
+succeeds nnl view "$ROOT/examples/fashion.nnl" -o fashion.dot
+grep -q "28, 28" fashion.dot

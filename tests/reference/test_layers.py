@@ -319,6 +319,13 @@ SPATIAL = [
             same(f"AvgPool{n}d", x, 3, 2, 1, True, False),
             same(f"MaxPool{n}d", x, 2),
             same(f"MaxPool{n}d", x, 2, 2, 1, 2, ceil_mode=True),
+            same(f"MaxPool{n}d", x, 3, 2, 1, 1, False, True),
+            calling(
+                same(f"MaxPool{n}d", x, 2, 2, 0, 1, True),
+                "[model(*x)[0], model(*x)[1].cast(f32)]",
+                lambda m, x: [m(x)[0], m(x)[1].float()],
+            ),
+            *([same(f"AvgPool{n}d", x, 3, 2, 1, True, False, 5)] if n > 1 else []),
             same(f"AdaptiveAvgPool{n}d", x, (4, 1, 3)[:n]),
             same(f"AdaptiveMaxPool{n}d", x, 3),
             like("BatchNorm", getattr(nn, f"BatchNorm{n}d"), [x], 4),
@@ -392,7 +399,9 @@ RECURRENT = [
         for case in [
             same(name, STEPS, 4, 6),
             same(name, STEPS, 4, 6, 3, bias=False, batch_first=True),
+            same(name, (5, 4), 4, 6, 2, batch_first=True, bidirectional=True),
             same(f"{name}Cell", (3, 4), 4, 6),
+            same(f"{name}Cell", (4,), 4, 6),
             calling(
                 same(name, STEPS, 4, 6, 2, bidirectional=True),
                 "model(x[0], lengths = [2, 5, 3])",
@@ -400,6 +409,9 @@ RECURRENT = [
             ),
         ]
     ),
+    same("Lstm", STEPS, 4, 6, 2, True, False, 0.0, True, 3),
+    like("MultiheadAttention", nn.MultiheadAttention, [(3, 8), (5, 8), (5, 8)], 8, 2),
+    like("Transformer", nn.Transformer, [(5, 8), (3, 8)], 8, 2, 1, 1, 16, 0.0),
     like("Rnn", nn.RNN, [STEPS, STATE], 4, 6, 4, "relu"),
     like("Gru", nn.GRU, [STEPS, STATE], 4, 6, 2, bidirectional=True),
     calling(
