@@ -60,11 +60,15 @@ static bool mark_of(Value argument, const char *allowed, char *mark) {
     return argument.string->length == 1 && *mark && strchr(allowed, *mark);
 }
 
-enum { ARG_HEADER = 1, ARG_SEPARATOR, ARG_DECIMAL, ARG_SKIP, ARG_TEXT };
+static RowChoice choice_of(Value argument) {
+    return argument.type != VALUE_BOOL ? ROW_UNKNOWN : argument.boolean ? ROW_PRESENT : ROW_ABSENT;
+}
+
+enum { ARG_HEADER = 1, ARG_TOTAL, ARG_SEPARATOR, ARG_DECIMAL, ARG_SKIP, ARG_TEXT };
 
 static bool options_of(const Value *args, Arena *arena, TableOptions *options, Error *err) {
-    if (args[ARG_HEADER].type == VALUE_BOOL)
-        options->header = args[ARG_HEADER].boolean ? HEADER_PRESENT : HEADER_ABSENT;
+    options->header = choice_of(args[ARG_HEADER]);
+    options->total = choice_of(args[ARG_TOTAL]);
     if (!mark_of(args[ARG_SEPARATOR], ",;|:\t ", &options->separator))
         return fail(err, "a separator is a comma, a semicolon, a tab, a space, '|' or ':'");
     if (!mark_of(args[ARG_DECIMAL], ".,", &options->decimal))
@@ -102,11 +106,11 @@ static bool read_table(Call *call) {
 }
 
 const Builtin table_builtins[] = {
-    {"read_table(file: path, *, header: bool = none, separator: str = none, decimal: str = none, "
-     "skip: int = 0, text: list[str] = none) -> map",
+    {"read_table(file: path, *, header: bool = none, total: bool = none, separator: str = none, "
+     "decimal: str = none, skip: int = 0, text: list[str] = none) -> map",
      "A CSV file as a map from names to columns: tensors of numbers, or lists of str. What is left "
-     "as none is found from the file. `skip` drops lines at the top, and `text` names columns that "
-     "stay text.",
+     "as none is found from the file. `total` drops the last row, `skip` drops lines at the top, "
+     "and `text` names columns that stay text.",
      read_table, NULL},
     {0},
 };

@@ -55,11 +55,11 @@ static void drop_titles(Columns *table) {
     table->height -= titles;
 }
 
-static bool find_header(Columns *table, HeaderChoice choice, const Row **header, Error *err) {
-    if (choice == HEADER_ABSENT) return true;
+static bool find_header(Columns *table, RowChoice choice, const Row **header, Error *err) {
+    if (choice == ROW_ABSENT) return true;
     drop_titles(table);
     const Row *first = table->rows;
-    if (choice == HEADER_UNKNOWN && is_like_next(&table->grid, first))
+    if (choice == ROW_UNKNOWN && is_like_next(&table->grid, first))
         return row_has(&table->grid, first, is_fraction) ||
                fail(err,
                     "row %zu may be names or data; say which with read_table(file, header = true) "
@@ -88,6 +88,16 @@ static bool ends_in_total(const Columns *table) {
         }
     }
     return false;
+}
+
+static bool drop_total(Columns *table, RowChoice choice, Error *err) {
+    if (choice == ROW_PRESENT)
+        return --table->height > 0 || fail(err, "the table has only a total");
+    return choice == ROW_ABSENT || !ends_in_total(table) ||
+           fail(err,
+                "row %zu may be a total or data; leave it out with read_table(file, total = true), "
+                "or keep it with total = false",
+                table->rows[table->height - 1].number);
 }
 
 // Columns at the right with nothing at all in them are left out.
@@ -218,9 +228,9 @@ static bool interpret(Columns *table, const TableOptions *options, Error *err) {
     table->height = table->grid.rows.count;
     if (table->height == 0) return fail(err, "the table is empty");
     bool ok = find_header(table, options->header, &header, err) &&
-              (table->height > 0 || fail(err, "the table has a header, but no rows"));
-    if (ok && ends_in_total(table)) table->height--;
-    ok = ok && measure(table, header, err) && name_columns(table, header, &by_name, err);
+              (table->height > 0 || fail(err, "the table has a header, but no rows")) &&
+              drop_total(table, options->total, err) && measure(table, header, err) &&
+              name_columns(table, header, &by_name, err);
     for (size_t i = 0; ok && i < options->text_count; i++)
         ok = mark_text(&by_name, options->text[i], err);
     table_free(&by_name);

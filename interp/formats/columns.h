@@ -9,11 +9,11 @@
 #include "interp/formats/input.h"
 #include "lang/base/arena.h"
 
-typedef enum { HEADER_UNKNOWN, HEADER_PRESENT, HEADER_ABSENT } HeaderChoice;
+typedef enum { ROW_UNKNOWN, ROW_PRESENT, ROW_ABSENT } RowChoice;
 
 // All zeros leaves everything open.
 typedef struct {
-    HeaderChoice header;
+    RowChoice header, total; // a first row of names, and a last row of sums
     char separator, decimal;
     size_t skip;             // lines at the top
     const char *const *text; // the columns that are text, whatever they look like

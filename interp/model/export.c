@@ -87,6 +87,19 @@ static bool write_copies(Model *model, Copies *copies) {
     return ok;
 }
 
+static void note_what_stays(const Manifest *stored, Text *notes) {
+    static const char advice[] = "run it with --db and the model file to have it";
+    for (size_t i = 0; i < stored->hyperparams.count; i++) {
+        const HyperparamRow *row = &stored->hyperparams.items[i];
+        if (row->pinned)
+            text_format(notes, "the source lacks the pinned value of '%s%s%s'; %s\n", row->path,
+                        *row->path ? "." : "", row->name, advice);
+    }
+    for (size_t i = 0; i < stored->assets.count; i++)
+        text_format(notes, "the source lacks the asset '%s'; %s\n", stored->assets.items[i].name,
+                    advice);
+}
+
 static bool export_source(Model *model, const char *path, Text *notes) {
     const Table *files = &model->sources.files;
     Copies copies = {0};
@@ -98,6 +111,7 @@ static bool export_source(Model *model, const char *path, Text *notes) {
     }
     for (size_t i = 0; ok && i < copies.count; i++)
         text_format(notes, "wrote %s too, which the model uses\n", copies.items[i].path);
+    if (ok) note_what_stays(&model->stored, notes);
     if (ok && array_reserve(&copies, copies.count + 1)) {
         Copy *entry = &copies.items[copies.count++];
         *entry = (Copy){.path = strdup(path), .source = model->sources.entry};

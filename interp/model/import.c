@@ -103,22 +103,43 @@ static void unwrap(TensorSet *set, const Tree *tree, Text *notes) {
 
 // ---- Importing
 
-// A model that has no source yet gets one made from the tensors' names.
+// Lets the source find the tensors as it finds a model file's, so that no initialiser is run.
+static bool offer_tensors(Manifest *stored, const TensorSet *set, Error *err) {
+    if (!array_reserve(&stored->tensors, set->count)) return fail_memory(err);
+    for (size_t i = 0; i < set->count; i++) {
+        TensorRow *row = &stored->tensors.items[stored->tensors.count++];
+        *row =
+            (TensorRow){.path = set->items[i].name, .origin = origin_retain(set->items[i].origin)};
+        if (!table_set(&stored->index.tensors, row->path, row)) return fail_memory(err);
+    }
+    return true;
+}
+
+// The source is made from the tensors' names, so they fit it.
+static bool fill_bare(Model *model, const TensorSet *set) {
+    Text source = {0};
+    bool ok = bare_source(model->vm, set, &source) &&
+              offer_tensors(&model->stored, set, model->err) &&
+              model_load_text(model, "model.nnl", source.bytes);
+    manifest_free(&model->stored);
+    text_free(&source);
+    return ok;
+}
+
 static bool fill(Model *model, TensorSet *set, const Import *import, Text *problems) {
     bool is_bare = !model->sources.entry;
     Tree tree = {0};
-    Text source = {0};
-    Value tensors = value_none();
     bool ok = is_bare || model_tree(model, false, &tree);
     if (ok) unwrap(set, &tree, import->notes);
     tree_free(&tree);
-    ok = ok && tensor_set_rename(set, import->renames, import->rename_count, model->err) &&
-         (!is_bare || (bare_source(model->vm, set, &source) &&
-                       model_load_text(model, "model.nnl", source.bytes))) &&
-         map_of_tensors(vm_graph(model->vm), set, &tensors, model->err) &&
+    if (!ok || !tensor_set_rename(set, import->renames, import->rename_count, model->err))
+        return false;
+    if (is_bare) return fill_bare(model, set);
+
+    Value tensors = value_none();
+    ok = map_of_tensors(vm_graph(model->vm), set, &tensors, model->err) &&
          convert(model, &tensors) && match_tensors(model, tensors.map, import->partial, problems);
     value_release(tensors);
-    text_free(&source);
     return ok;
 }
 

@@ -31,7 +31,7 @@ reads 'name\tn\tx\ra\t1\t.5\rb\t2\t-1.23425e3\r' "$table"
 reads 'name;n;x\na;1;0,5\nb;2;-1.234,25\n' "$table"
 reads 'sep=|\nname|n|x\na|1|0,5\nb|2|\xE2\x88\x921\xC2\xA0234,25\n' "$table"
 reads '"name", "n", "x"\n"a", "1", "0.5"\n"b", "2", "-1,234.25"\n' "$table"
-reads 'Results,,,\n\nname,n,x,\n,,,\na,1,0.5,\nb,2,-1234.25,\nTotal,3,,\n\n' "$table"
+reads 'Results,,,\n\nname,n,x,\n,,,\na,1,0.5,\nb,2,-1234.25,\n\n' "$table"
 reads 'Results, by name\n# a note\nname;n;x\na;1;0,5\nb;2;-1234,25\n' "$table"
 iconv -t UTF-16 t.csv | gzip >t.csv.gz
 succeeds nnl run show.nnl t.csv.gz
@@ -59,6 +59,10 @@ begin "what may mean two things needs an option"
 refuses 'a;b\n1,500;2\n' "row 2 has '1,500'"
 with 'decimal = ","' '{"a": [1.5], "b": [2]}'
 with 'decimal = "."' '{"a": [1500], "b": [2]}'
+refuses 'name,n\na,1\nb,2\nTotal,3\n\n' "row 4 may be a total or data"
+with 'total = true' '{"name": ["a", "b"], "n": [1, 2]}'
+with 'total = false' '{"name": ["a", "b", "Total"], "n": [1, 2, 3]}'
+reads 'name,n\na,1\nb,2\nTotal,4\n' '{"name": ["a", "b", "Total"], "n": [1, 2, 4]}'
 refuses '0,1\n5,6\n' "row 1 may be names or data"
 with 'header = true' '{"0": [5], "1": [6]}'
 with 'header = false' '{"0": [0, 5], "1": [1, 6]}'

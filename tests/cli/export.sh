@@ -31,6 +31,14 @@ succeeds nnl export m.db -o copy/main.nnl
 error_has "wrote copy/parts/pair.nnl too"
 diff -r source copy
 
+begin "names the pins and the assets that the source lacks"
+error_lacks "lacks"
+printf 'asset names = ["a"]\nmodel = [Dropout(0.5), Linear(1, 1)]\n' >named.nnl
+nnl init named.nnl -o named.db
+sqlite3 named.db "UPDATE hyperparams SET value = 0.25 WHERE path = '0'"
+succeeds nnl export named.db -o renamed.nnl
+error_has "the pinned value of '0.p'" "the asset 'names'" "--db"
+
 begin "replaces a used file that differs only with --force"
 succeeds nnl export m.db -o copy/again.nnl
 error_is ""

@@ -142,7 +142,8 @@ error_has "neither model.safetensors nor pytorch_model.bin"
 cp line.safetensors folder/model.safetensors
 echo '{"model_type": "abacus"}' >folder/config.json
 fails 1 nnl import folder -o bad.db
-error_has "'abacus'" "--model"
+error_has "'abacus'" "--model" "ONNX" "models.resnet" "models.whisper"
+error_lacks "models.hub" "models.images" "models.whisper."
 succeeds nnl import folder/model.safetensors -o file.db
 error_has "warning" "'abacus'"
 succeeds nnl import folder --model line.nnl -o folder.db
