@@ -46,7 +46,8 @@ const OnnxOperator onnx_layer_operators[] = {
     {"Dropout", 7, 11, "1 ratio:float=0.5", "dropout($0, $ratio)"},
     {"Dropout", 7, 9, NULL, "[$0, ones_like($0)]", .results = 2},
     {"Dropout", 10, 11, NULL, "onnx_dropout($0)", NULL, "norm", 2},
-    {"Dropout", 12, 0, "1..3 seed:int~", "onnx_dropout($0, $1:number, $2:number)", NULL, "norm", 2},
+    {"Dropout", 12, 0, "1..3 seed:int~", "$0", "!has:2"},
+    {"Dropout", 12, 0, NULL, "onnx_dropout($0, $1:number, $2:number)", NULL, "norm", 2},
 
     {"Attention", 23, 0,
      "3..7 is_causal:bool=false q_num_heads:int kv_num_heads:int scale:float softcap:float=0.0 "

@@ -126,6 +126,7 @@ const OnnxOperator onnx_math_operators[] = {
 
     {"Cast", 6, 0, "1 to:dtype!" ROUNDING, "$0.cast($to)"},
     {"CastLike", 15, 0, "2" ROUNDING, "$0.cast($1.dtype)"},
+    {"BitCast", 26, 0, "1 to:dtype!", "$0.bitcast($to)"},
 
     {"MatMul", 1, 0, "2", "$0 @ $1"},
     {"Gemm", 1, 0,

@@ -64,6 +64,38 @@ static void write_full(const OnnxNode *node, Text *source) {
     text_format(source, ", %s)", dtype_name(value->origin->dtype));
 }
 
+static bool has_known_pads(const OnnxNode *node) {
+    size_t count = onnx_setting(node, "pads", 1).count;
+    return count > 0 && count % 2 == 0;
+}
+
+// `pad` starts from the last axis, and needs no word of the first ones if they get nothing.
+static void write_pad(const OnnxNode *node, Text *source) {
+    OnnxInts pads = onnx_setting(node, "pads", 1);
+    size_t rank = pads.count / 2, first = 0;
+    while (first + 1 < rank && !pads.items[first] && !pads.items[rank + first]) first++;
+    text_add(source, "$0.pad([");
+    for (size_t axis = rank; axis-- > first;) {
+        spell_integer(source, pads.items[axis]);
+        text_add(source, ", ");
+        spell_integer(source, pads.items[rank + axis]);
+        text_add(source, axis > first ? ", " : "]");
+    }
+    double value = 1;
+    if (onnx_input(node, 2) && !(onnx_number(node->inputs.items[2], &value) && value == 0))
+        text_add(source, ", value = $2:number");
+    text_add(source, onnx_float(node, "value", 0) != 0 ? ", value = $value)" : ")");
+}
+
+// `expand` broadcasts one way only, which is the same unless the shape is too short or has a 1.
+static bool only_widens(const OnnxNode *node) {
+    OnnxInts shape = onnx_ints(onnx_input(node, 1));
+    int rank = onnx_rank(onnx_input(node, 0));
+    for (size_t i = 0; i < shape.count; i++)
+        if (shape.items[i] <= 1) return false;
+    return rank == 0 || (rank > 0 && (size_t)rank <= shape.count);
+}
+
 static bool counts_in_i64(const OnnxNode *node) {
     return onnx_input(node, 0) && node->inputs.items[0]->type.element == ONNX_I64;
 }
@@ -94,7 +126,8 @@ const OnnxOperator onnx_shape_operators[] = {
     {"Unsqueeze", 13, 0, NULL, "onnx_unsqueeze($0, $1:list)", NULL, "shape"},
     {"Transpose", 1, 0, "1 perm:ints", "$0.T", "!has:perm"},
     {"Transpose", 1, 0, NULL, .write = write_transpose},
-    {"Expand", 8, 0, "2", "onnx_expand($0, $1:list)", NULL, "shape"},
+    {"Expand", 8, 0, "2", "$0.expand($1:list)", .applies = only_widens},
+    {"Expand", 8, 0, NULL, "onnx_expand($0, $1:list)", NULL, "shape"},
     {"Tile", 6, 0, "2", "$0.repeat($1:list)"},
     {"DepthToSpace", 1, 0, "1 blocksize:int! mode:DCR|CRD", "pixel_shuffle($0, $blocksize)",
      "mode=\"CRD\""},
@@ -109,9 +142,12 @@ const OnnxOperator onnx_shape_operators[] = {
     {"Split", 13, 0, "1..2 axis:int=0 num_outputs:int", "$0.split($1:list, axis = $axis)", "has:1",
      NULL, EACH_OUTPUT},
     {"Split", 13, 0, NULL, "onnx_split($0, $outputs, axis = $axis)", NULL, "shape", EACH_OUTPUT},
-    {"Pad", 2, 10, "1 pads:ints! value:float=0.0" PAD_MODE, ONNX_CALL("pad"), NULL, "shape"},
-    {"Pad", 11, 0, "2..4" PAD_MODE, "onnx_pad($0, $1:list, $2:number, $3:list$attributes)", NULL,
-     "shape"},
+    {"Pad", 2, 10, "1 pads:ints! value:float=0.0" PAD_MODE, NULL, "mode=\"constant\"",
+     .applies = has_known_pads, .write = write_pad},
+    {"Pad", 2, 10, NULL, ONNX_CALL("pad"), NULL, "shape"},
+    {"Pad", 11, 0, "2..4" PAD_MODE, NULL, "mode=\"constant\" !has:3", .applies = has_known_pads,
+     .write = write_pad},
+    {"Pad", 11, 0, NULL, "onnx_pad($0, $1:list, $2:number, $3:list$attributes)", NULL, "shape"},
     {"CenterCropPad", 18, 0, "2 axes:ints", "onnx_center_crop_pad($0, $1:list$attributes)", NULL,
      "shape"},
     {"Trilu", 14, 0, "1..2 upper:bool=true", "triu($0, $1:number)", "upper=true"},

@@ -116,6 +116,27 @@ static Node *cast(Builder *b, const Value *args) {
     return build_cast(b, arg_operand(b, args[0]), args[1].dtype);
 }
 
+static bool bitcast_run(Job *job) {
+    const Tensor *x = job_input(job, 0);
+    job_share(job, x);
+    tensor_restride(job->out, x);
+    return true;
+}
+
+static const Op op_bitcast = {.name = "bitcast", .kind = OP_VIEW, .run = bitcast_run};
+
+static Node *bitcast(Builder *b, Node *x, const Value *args) {
+    DType to = args[1].dtype;
+    if (dtype_size(to) != dtype_size(x->dtype))
+        return build_fail(b, "bitcast needs dtypes of one size, got %s and %s",
+                          dtype_name(x->dtype), dtype_name(to));
+    x = build_constant(b, x);
+    Node *y =
+        x ? build_node(b, &op_bitcast, to == DTYPE_BOOL ? DTYPE_U8 : to, &x->shape, &x, 1, NULL)
+          : NULL;
+    return build_cast(b, y, to); // a bool is only ever 0 or 1
+}
+
 // A weight is read again and again, so it is made contiguous once.
 static bool adopt_run(Job *job) {
     const Node *x = job->node->inputs[0];
@@ -156,6 +177,8 @@ const Builtin cast_builtins[] = {
     {"cast(x: " OPERAND ", dtype: dtype) -> tensor",
      "Converts the elements. Floats round towards zero to become integers, and integers wrap.",
      ON_VALUES(cast)},
+    {"bitcast(x: tensor, dtype: dtype) -> tensor",
+     "The same bytes, read as another dtype of the same size.", ON_TENSOR(bitcast)},
     {"_adopt(value: " OPERAND ", dtype: dtype, shape: list) -> tensor",
      "A new node for a module's tensor: the value, cast and broadcast.", ON_VALUES(adopt)},
     {0},

@@ -119,6 +119,7 @@ void fold_finish(Folding *folding) {
             folded_destroy(&folded->derived);
         } else {
             node_forget(weight, folded_destroy);
+            folded->result->is_folded = true;
             folded->derived.next = weight->derived;
             weight->derived = &folded->derived;
         }

@@ -69,6 +69,7 @@ struct Node {
     bool is_literal;  // a script's number or list, which takes its dtype from the other operand
     bool read_plain;  // a weight that some op needs unpacked
     bool multiplied;  // a weight that has been through a large product
+    bool is_folded;   // made of weights alone, and kept as long as they are
     uint8_t depth;    // the longest chain of ops that it waits for, as of the last flush
     uint32_t trace;   // the latest trace that it was in
     uint32_t entry;   // its place in the latest backward pass that met it

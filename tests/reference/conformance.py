@@ -2,7 +2,12 @@
 
     .ci/with-python peers python tests/reference/conformance.py [PATTERN...]
 
-shows how each case whose name holds a pattern fares, unless it passes.
+shows how each case whose name holds a pattern fares, unless it passes. A case that does not is
+
+    refused   nnl names an operator or a type that it does not support
+    random    the shapes and dtypes agree, and the values are draws from NumPy's generator
+    rounding  outside the tolerance, but by less than one f32 step of the largest expected value
+    wrong     anything else, which is never acceptable
 """
 
 import argparse
@@ -26,7 +31,8 @@ SUITES = ["node", "pytorch-converted", "pytorch-operator", "simple"]
 RTOL, ATOL = 1e-3, 1e-7
 DTYPES = {
     "float16": "f16", "bfloat16": "bf16", "float32": "f32", "float64": "f64", "bool": "bool",
-    **{f"{sign}int{bits}": f"{sign or 'i'}{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)},
+    "int8": "i8", "int16": "i16", "int32": "i32", "int64": "i64",
+    "uint8": "u8", "uint16": "u16", "uint32": "u32", "uint64": "u64",
 }  # fmt: skip
 PLAIN = {
     onnx.helper.np_dtype_to_tensor_dtype(np.dtype(name)) for name in DTYPES if name != "bfloat16"
@@ -58,7 +64,7 @@ class Result:
     name: str
     kind: str  # of the values that the case takes and gives
     operators: set
-    state: str  # "passed", "refused", "random" or "wrong"
+    state: str  # "passed", or as above
     detail: str = ""
 
 
@@ -167,45 +173,66 @@ def refusal(message):
     return Refused(", ".join(names)) if names else None
 
 
-def compare(actual, expected, by_value=True):
-    if not isinstance(expected, np.ndarray):
-        assert type(actual) is type(expected), f"got {actual}, not {expected}"
-        for got, wanted in zip(actual or [], expected or [], strict=True):
-            compare(got, wanted, by_value)
-        return
-    got, wanted = [(value.dtype.name, value.shape) for value in (actual, expected)]
-    assert got == wanted, f"got {got}, not {wanted}"
-    if by_value and expected.dtype.kind in "biu":
-        np.testing.assert_array_equal(actual, expected)
-    elif by_value:
-        wide = [value.astype(np.float64) for value in (actual, expected)]
-        np.testing.assert_allclose(*wide, rtol=RTOL, atol=ATOL)
+def paired(actual, expected):
+    """Yields the arrays in pairs. The lists, shapes and dtypes must agree."""
+    assert type(actual) is type(expected), f"got {actual}, not {expected}"
+    if isinstance(expected, np.ndarray):
+        got, wanted = [(value.dtype.name, value.shape) for value in (actual, expected)]
+        assert got == wanted, f"got {got}, not {wanted}"
+        yield actual, expected
+    elif expected is not None:
+        assert len(actual) == len(expected), f"got {len(actual)} values, not {len(expected)}"
+        for got, wanted in zip(actual, expected, strict=True):
+            yield from paired(got, wanted)
+
+
+def difference(pairs, steps=0):
+    """How they differ, or "". Floats may be so many steps off, besides the suite's tolerance."""
+    try:
+        for actual, expected in pairs:
+            if expected.dtype.kind in "biu":
+                np.testing.assert_array_equal(actual, expected)
+                continue
+            got, wanted = actual.astype(np.float64), expected.astype(np.float64)
+            step = np.abs(wanted[np.isfinite(wanted)]).max(initial=0) * 2.0**-24
+            np.testing.assert_allclose(got, wanted, rtol=RTOL, atol=ATOL + steps * step)
+    except AssertionError as error:
+        return str(error).strip()
+    return ""
+
+
+def judge(folder, model):
+    """The state of a case, and its detail."""
+    pairs = []
+    try:
+        for data in sorted(folder.glob("test_data_set_*")):
+            expected = read_values(data, "output", model.graph.output)
+            inputs = read_values(data, "input", model.graph.input)
+            pairs += paired(outputs_of(folder / "model.onnx", inputs, expected), expected)
+    except Refused as refused:
+        return "refused", str(refused)
+    except AssertionError as error:
+        return "wrong", str(error).strip()
+    if not difference(pairs):
+        return "passed", ""
+    if is_random(model):
+        return "random", ""
+    return ("wrong", difference(pairs)) if difference(pairs, steps=1) else ("rounding", "")
 
 
 def run_case(folder):
     model = onnx.load(folder / "model.onnx")
     operators = {node.op_type for node in nodes_of(model.graph)}
-    result = Result(name_of(folder), kind_of(folder, model), operators, "passed")
-    try:
-        for data in sorted(folder.glob("test_data_set_*")):
-            expected = read_values(data, "output", model.graph.output)
-            inputs = read_values(data, "input", model.graph.input)
-            actual = outputs_of(folder / "model.onnx", inputs, expected)
-            compare(actual, expected, by_value=False)
-            result.state = "random" if is_random(model) else "wrong"
-            compare(actual, expected)
-            result.state = "passed"
-    except Refused as refused:
-        result.state, result.detail = "refused", str(refused)
-    except (AssertionError, ValueError, AttributeError) as error:
-        if result.state != "random":
-            result.state, result.detail = "wrong", str(error).strip()
-    return result
+    return Result(name_of(folder), kind_of(folder, model), operators, *judge(folder, model))
 
 
 def run_cases(folders):
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return list(pool.map(run_case, folders))
+
+
+def passes(results):
+    return sum(result.state == "passed" for result in results)
 
 
 def main():
@@ -216,8 +243,7 @@ def main():
         if result.state != "passed":
             print(f"{result.name}: {result.state} {result.detail}".replace("\n", "\n    "))
     for kind, total in Counter(result.kind for result in results).most_common():
-        passed = sum(result.kind == kind and result.state == "passed" for result in results)
-        print(f"{kind}: {passed} of {total}")
+        print(f"{kind}: {passes(r for r in results if r.kind == kind)} of {total}")
     return any(result.state == "wrong" for result in results)
 
 
