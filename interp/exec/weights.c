@@ -64,7 +64,8 @@ static bool use_right_operand(Job *job, const Node *product) {
         if (!load_leaf(weight, job->heap, job->err)) return false;
         if (weight->read_plain || !matmul_has_many_rows(product)) return true;
         // Without the memory to pack it, the kernel can still read it as it is.
-        if (weight->origin || (weight->weight && weight->multiplied)) packing = pack(job, product);
+        bool lasts = weight->origin || weight->is_folded || (weight->weight && weight->multiplied);
+        if (lasts) packing = pack(job, product);
         weight->multiplied = true;
         if (!packing) return true;
     }
