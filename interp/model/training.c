@@ -251,6 +251,5 @@ const Builtin training_builtins[] = {
      "is "
      "a terminal to show it on.",
      status, NULL},
-    {"_status(line: str) -> bool", "As show_status.", status, NULL},
     {0},
 };

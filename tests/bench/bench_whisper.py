@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+import speech
 import whisper_peers
 from common import TOLERANCE, Row
 from harness import BUILD, PROGRAM, assert_close
@@ -65,13 +66,30 @@ def tree(inputs):
     (inputs.folder / "large.db").unlink()
 
 
-def memory(inputs):
+def transcribe(inputs, audio):
+    """Returns the text, and the peak memory in MB."""
     report = inputs.folder / "memory"
-    command = [PROGRAM, "run", "--threads", str(THREADS), inputs.whisper, inputs.audio]
+    command = [PROGRAM, "run", "--threads", str(THREADS), inputs.whisper, audio]
     text = subprocess.check_output(["/usr/bin/time", "-f", "%M", "-o", report, *command], text=True)
+    return text, int(report.read_text()) * 1024 / 1e6
+
+
+def memory(inputs):
+    text, megabytes = transcribe(inputs, inputs.audio)
     assert "leisure to consider" in text, text
-    megabytes = int(report.read_text()) * 1024 / 1e6
     yield Row("peak memory of a transcription", megabytes, "bound", 300, "MB", at_most=1)
 
 
-BENCHMARKS = [matmul, encoder, step, tree, memory]
+def hour(inputs):
+    audio, peaks = inputs.folder / "medley.wav", []
+    for seconds in 60, 3600:
+        truth = " ".join(text for *_, text in speech.medley(audio, seconds))
+        text, megabytes = transcribe(inputs, audio)
+        assert speech.word_errors(text, truth) < 0.2 * len(speech.words(truth)), text
+        peaks.append(megabytes)
+    audio.unlink()
+    bound = peaks[0] + 100
+    yield Row("peak memory of an hour's speech", peaks[1], "a minute + 100", bound, "MB", at_most=1)
+
+
+BENCHMARKS = [matmul, encoder, step, tree, memory, hour]
