@@ -85,8 +85,7 @@ static Node *node_of_array(Graph *graph, Origin *array, Error *err) {
     return node;
 }
 
-// Takes the array, which is NULL after a failure.
-static bool load_array(Graph *graph, Origin *array, Value *out, Error *err) {
+bool load_array(Graph *graph, Origin *array, Value *out, Error *err) {
     Node *node = array ? node_of_array(graph, array, err) : NULL;
     origin_release(array);
     if (node) *out = value_tensor(node);
@@ -249,17 +248,6 @@ static bool read_text(Call *call) {
            string_from_text(VALUE_STR, &text, &call->result, call->err);
 }
 
-static bool read_image(Call *call) {
-    int64_t channels = call->args[1].integer;
-    if (channels != 1 && channels != 3 && channels != 4)
-        return fail(call->err, "an image has 1, 3 or 4 channels, not %jd", (intmax_t)channels);
-    Input *input = open_argument(call);
-    bool ok = input && load_array(call->graph, image_read(input, (int)channels, call->err),
-                                  &call->result, call->err);
-    input_release(input);
-    return ok;
-}
-
 static bool is_folder(Call *call) {
     const char *path = readable(call);
     struct stat status;
@@ -332,9 +320,6 @@ static const Builtin file_builtins[] = {
      "tokenizer, other JSON as plain values, and text as a str. Any may be gzipped.",
      load, NULL},
     {"read_text(file: path) -> str", "A file's text, whatever it looks like.", read_text, NULL},
-    {"read_image(file: path, channels: int = 3) -> tensor",
-     "A PNG or JPEG image, upright, as u8[channels, height, width]: grey, RGB or RGBA.", read_image,
-     NULL},
     {"is_folder(file: path) -> bool", "Whether the path leads to a folder.", is_folder, NULL},
     {"exists(file: path) -> bool", "Whether there is such a file or folder.", exists, NULL},
     {"list_files(folder: path) -> list[path]",

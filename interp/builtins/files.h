@@ -18,6 +18,9 @@ bool value_save(Vm *vm, Value value, const char *path);
 // origin is first read, so the origin must not outlive the evaluator.
 Origin *origin_of_node(Vm *vm, Node *node);
 
+// Makes a tensor of the array, and takes that, which is NULL after a failure.
+bool load_array(Graph *graph, Origin *array, Value *out, Error *err);
+
 // A map from names to tensors that load on first use.
 bool map_of_tensors(Graph *graph, const TensorSet *set, Value *out, Error *err);
 

@@ -1,8 +1,33 @@
-// image.c: the builtins that change images.
+// image.c: the builtins that read and resize images.
 #include "interp/builtins/image.h"
 
+#include "interp/builtins/files.h"
 #include "interp/formats/image.h"
 #include "interp/formats/image_resize.h"
+
+// Takes the input, which is NULL after a failure.
+static bool image_of(Call *call, Input *input) {
+    int64_t channels = call->args[1].integer;
+    bool ok = input &&
+              (channels == 1 || channels == 3 || channels == 4 ||
+               fail(call->err, "an image has 1, 3 or 4 channels, not %jd", (intmax_t)channels)) &&
+              load_array(call->graph, image_read(input, (int)channels, call->err), &call->result,
+                         call->err);
+    input_release(input);
+    return ok;
+}
+
+static bool read_image(Call *call) { return image_of(call, open_argument(call)); }
+
+static bool decode_image(Call *call) {
+    Node *file = call->args[0].node;
+    if (file->dtype != DTYPE_U8 || file->shape.rank != 1)
+        return fail(call->err, "the bytes of a file are u8[size], got %s%s",
+                    dtype_name(file->dtype), shape_show(&file->shape).text);
+    const void *bytes = NULL;
+    return vm_elements(call->vm, file, &bytes) &&
+           image_of(call, input_of_bytes("the data", bytes, file->shape.size[0], call->err));
+}
 
 static bool check_size(int64_t height, int64_t width, Error *err) {
     return (height > 0 && width > 0 && height <= MAX_IMAGE_PIXELS / width) ||
@@ -41,6 +66,12 @@ static bool resize_image(Call *call) {
 }
 
 const Builtin image_builtins[] = {
+    {"read_image(file: path, channels: int = 3) -> tensor",
+     "A PNG or JPEG image, upright, as u8[channels, height, width]: grey, RGB or RGBA.", read_image,
+     NULL},
+    {"decode_image(bytes: tensor, channels: int = 3) -> tensor",
+     "As `read_image`, from a file's bytes as u8[size], such as a blob of SQL.", decode_image,
+     NULL},
     {"resize_image(image: tensor, height: int, width: int, mode: str = \"bilinear\") -> tensor",
      "An image of u8[channels, height, width] at another size, smoothed as Pillow does it. The "
      "mode may also be \"bicubic\" or \"lanczos\".",

@@ -1,4 +1,4 @@
-// image.h: the builtins that change images.
+// image.h: the builtins that read and resize images.
 #pragma once
 
 #include "lang/eval/builtin.h"

@@ -130,7 +130,7 @@ Input *input_retain(Input *input) {
 
 void input_release(Input *input) {
     if (!input || --input->refs > 0) return;
-    input->close(input);
+    if (input->close) input->close(input);
     free(input);
 }
 
@@ -144,6 +144,26 @@ bool input_check_size(const Input *input, uint64_t size, Error *err) {
     return input->size >= size ||
            fail(err, "%s is cut short: it has %ju bytes, and its header promises %ju", input->name,
                 (uintmax_t)input->size, (uintmax_t)size);
+}
+
+typedef struct {
+    Input base;
+    const char *bytes;
+} MemoryInput;
+
+static bool memory_read(Input *input, uint64_t offset, size_t size, void *out, Error *err) {
+    (void)err;
+    memcpy(out, ((MemoryInput *)input)->bytes + offset, size);
+    return true;
+}
+
+Input *input_of_bytes(const char *name, const void *bytes, size_t size, Error *err) {
+    MemoryInput *input = input_new(sizeof *input, name, err);
+    if (!input) return NULL;
+    input->bytes = bytes;
+    input->base.size = size;
+    input->base.read = memory_read;
+    return &input->base;
 }
 
 bool input_check_growth(const Input *input, uint64_t unpacked, Error *err) {

@@ -16,7 +16,7 @@ struct Input {
     const char *name; // for messages: the path, or STANDARD_INPUT
 
     bool (*read)(Input *input, uint64_t offset, size_t size, void *out, Error *err);
-    void (*close)(Input *input); // releases what it holds, but not the struct itself
+    void (*close)(Input *input); // releases what it holds, but not the struct; or NULL
 };
 
 Input *input_open(const char *path, Error *err); // fails on a folder and on an SQLite database
@@ -26,6 +26,9 @@ void input_release(Input *input); // accepts NULL
 // An empty temporary file that goes by `name` in messages, and the way to fill it.
 Input *input_temporary(const char *name, Error *err);
 bool input_append(Input *input, const void *bytes, size_t count, Error *err);
+
+// Bytes in memory, which must outlive it.
+Input *input_of_bytes(const char *name, const void *bytes, size_t size, Error *err);
 
 // To make a kind of input: a zeroed struct of `size` bytes that starts with an Input, or NULL.
 void *input_new(size_t size, const char *name, Error *err);
