@@ -7,7 +7,8 @@ enum { INLINE_WIDTH = 72, INLINE_DEPTH = 4, NAME_WIDTH = 4 };
 
 // ---- Deciding what is written where it is read
 
-// A node holds what its subgraphs capture until it ends, which counts as one more read.
+// A node holds what its subgraphs capture until it ends, and a loop what it passes to each module.
+// That counts as one more read.
 void writer_count_reads(Writer *writer, const OnnxGraph *graph) {
     for (size_t i = 0; i < graph->outputs.count; i++)
         writer_local(writer, graph->outputs.items[i])->reads++;
@@ -16,6 +17,8 @@ void writer_count_reads(Writer *writer, const OnnxGraph *graph) {
         for (Hole hole = {.end = node->source}; next_hole(hole.end, &hole);)
             if (onnx_input(node, hole.input))
                 writer_local(writer, node->inputs.items[hole.input])->reads++;
+        for (size_t j = 1; onnx_is(node, "Each*") && j < node->inputs.count; j++)
+            writer_local(writer, node->inputs.items[j])->reads++;
         for (size_t j = 0; j < node->captures.count; j++)
             writer_local(writer, node->captures.items[j])->reads++;
         for (size_t j = 0; j < node->attributes.count; j++)

@@ -92,8 +92,6 @@ static void write_closure(Writer *writer, const OnnxNode *node) {
 // Passes a value through each module of a list. The source is that of a call of the list itself.
 static void write_each(Writer *writer, const OnnxNode *node) {
     Text first = {0}, line = {0};
-    for (size_t i = 1; i < node->inputs.count; i++)
-        writer_local(writer, node->inputs.items[i])->reads++;
     writer_value(writer, node->inputs.items[0], AS_IT_IS, &first);
     const char *carried = writer_assign(writer, node->outputs.items[0], NULL);
     if (strcmp(carried, text_string(&first)) != 0) {

@@ -2,6 +2,7 @@
 //
 // The dynamo exporter notes that on the node, and the older one puts it in the node's name. But
 // only the names of weights are true paths, so where they disagree with a scope, they move it.
+#include <ctype.h>
 #include <string.h>
 
 #include "interp/onnx/passes.h"
@@ -36,13 +37,22 @@ static OnnxScope *scope_by_notes(OnnxTree *tree, const OnnxNode *node) {
     return scope;
 }
 
+// The length of a part without the mark of a later call on an index, as in "stem.0_1".
+static size_t without_call(const char *part, size_t length) {
+    size_t mark = length, index = 0;
+    while (mark && isdigit((unsigned char)part[mark - 1])) mark--;
+    if (mark == length || mark < 2 || part[--mark] != '_') return length;
+    for (index = mark; index && isdigit((unsigned char)part[index - 1]);) index--;
+    return index < mark && (!index || part[index - 1] == '.') ? mark : length;
+}
+
 // In "/stem/stem.0/Conv", the item of a list repeats the list's name.
 static OnnxScope *scope_by_name(OnnxTree *tree, const char *name) {
     OnnxScope *scope = tree->root;
     const char *part = name + 1, *last = part;
     size_t last_length = 0;
     for (const char *end = NULL; scope && (end = strchr(part, '/')); part = end + 1) {
-        size_t length = (size_t)(end - part);
+        size_t length = without_call(part, (size_t)(end - part));
         bool repeats = last_length && last_length < length && part[last_length] == '.' &&
                        memcmp(part, last, last_length) == 0;
         size_t skipped = repeats ? last_length + 1 : 0;

@@ -160,15 +160,22 @@ static bool is_chain(const OnnxScope *scope, const OnnxGraph *body) {
            (count == 1 || next > 1);
 }
 
+// Whether the body only calls children side by side, as the user of a ModuleDict would.
+static bool is_container(const OnnxGraph *body) {
+    for (size_t i = 0; i < body->nodes.count; i++)
+        if (!is_call(body->nodes.items[i])) return false;
+    return body->nodes.count > 1 && body->outputs.count >= body->nodes.count;
+}
+
 // A list has no methods: it is called whole, or in a loop, or else its caller calls its items.
 static bool close_group(Outliner *outliner, Group *group, OnnxGraph *into) {
     OnnxModel *model = outliner->model;
     OnnxGraph *body = &group->body;
     group->is_closed = true;
     if (!find_signature(model, group) || !outline(outliner, group->scope, body)) return false;
-    if (!group->scope->is_list)
+    if (!group->scope->is_list && !is_container(body))
         return add_call(model, group, "Call*", add_method(outliner, group->scope, body), into);
-    if (is_chain(group->scope, body))
+    if (group->scope->is_list && is_chain(group->scope, body))
         return add_call(model, group, body->inputs.count > 1 ? "Each*" : "Call*", "forward", into);
     for (size_t i = 0; i < body->nodes.count; i++)
         if (!onnx_push(model, &into->nodes, body->nodes.items[i])) return false;

@@ -49,7 +49,7 @@ static bool place(Placer *placer, OnnxValue **slot, const OnnxNode *reader) {
                     onnx_element_name(value->type.element), value->name);
     OnnxScope *scope = outside_layers(reader ? reader->scope : tree->root);
     bool has_name = is_named(value, reader);
-    if (value->owner && (has_name || value->owner == scope)) return true;
+    if (value->owner && (has_name || value->owner->layer || value->owner == scope)) return true;
     if (value->owner && (value->is_learned || elements_of(value) > SMALL)) {
         value->owner = scope_common(value->owner, scope);
         return true;
@@ -88,6 +88,24 @@ static bool place_inputs(void *context, OnnxNode *node) {
     return true;
 }
 
+// A node may read a layer's weight too, and then it reads it there.
+static bool lend_weights(void *context, OnnxNode *node) {
+    (void)context;
+    for (size_t i = 0; node->layer && node->layer->is_named && i < node->layer->weights.count;
+         i++) {
+        const OnnxWeight *weight = &node->layer->weights.items[i];
+        OnnxValue *value = weight->value;
+        size_t length = strlen(node->scope->path);
+        if (!starts_with(value->name, node->scope->path) || value->name[length] != '.' ||
+            strcmp(value->name + length + 1, weight->name) != 0 || weight->is_transposed ||
+            !shape_equal(&weight->shape, &value->constant->shape))
+            continue;
+        value->owner = node->scope;
+        value->member = weight->name;
+    }
+    return true;
+}
+
 // Of "onnx::MatMul_787_scale", only "scale" says anything.
 static const char *meaningful_end(const char *name) {
     const char *number = starts_with(name, "onnx::") ? strchr(name, '_') : NULL;
@@ -98,7 +116,8 @@ static const char *meaningful_end(const char *name) {
 bool onnx_place_tensors(OnnxTree *tree) {
     Placer placer = {.tree = tree};
     OnnxModel *model = tree->model;
-    bool ok = onnx_walk(model->graph, place_inputs, &placer) &&
+    bool ok = onnx_walk(model->graph, lend_weights, NULL) &&
+              onnx_walk(model->graph, place_inputs, &placer) &&
               place_outputs(&placer, model->graph, NULL);
     for (size_t i = 0; ok && i < placer.held.count; i++) {
         OnnxValue *value = placer.held.items[i];

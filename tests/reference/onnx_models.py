@@ -1,10 +1,11 @@
-"""Real models as ONNX files, for the tests and the benchmarks. Those of PyTorch get random weights."""
+"""Real models as ONNX files, for the tests and the benchmarks. Most exports have random weights."""
 
 import logging
 import warnings
 from dataclasses import dataclass, field
 
 import numpy as np
+import onnxruntime
 import torch
 import transformers
 from torch import nn
@@ -125,8 +126,18 @@ def exported(name, folder, dynamo):
     return model, path, [[x.numpy()] for x in inputs]
 
 
-def minilm(file="model.onnx"):
+def runtime(file, arguments, threads=1):
+    """Returns a function that runs the file in ONNX Runtime, and gives its first output."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    session = onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
+    feed = {entry.name: x for entry, x in zip(session.get_inputs(), arguments, strict=True)}
+    return lambda: session.run(None, feed)[0]
+
+
+def minilm(quantized=False):
     """Returns the file, and two lists of arguments."""
+    file = "model_quantized.onnx" if quantized else "model.onnx"
     folder = download("Xenova/all-MiniLM-L6-v2", [f"onnx/{file}"])
     calls = []
     for shape in [(1, 128), (3, 17)]:
@@ -135,6 +146,13 @@ def minilm(file="model.onnx"):
         mask[1:, 11:] = 0
         calls.append([ids, mask, np.zeros(shape, np.int64)])
     return folder / "onnx" / file, calls
+
+
+def check_quantized_minilm(actual, arguments):
+    """One activation that rounds the other way changes all the rest, and ONNX Runtime differs as
+    much from itself with its optimiser off. So both are measured against the model in floats."""
+    exact, theirs = (runtime(minilm(quantized)[0], arguments)() for quantized in (False, True))
+    assert np.linalg.norm(actual - exact) < 1.25 * np.linalg.norm(theirs - exact)
 
 
 def piper():
