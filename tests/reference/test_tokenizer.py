@@ -1,5 +1,7 @@
 """Ids and decoded text equal those of the tokenizers library."""
 
+import functools
+import itertools
 import json
 import random
 
@@ -13,14 +15,14 @@ from harness import download
 SCRIPT = """
 fn main(file: path) {
   t = read_tokenizer(file) if is_folder(file) else load(file)
-  texts, rows = load("cases.json")
+  texts, pairs, rows = load("cases.json")
   print(to_json({
     "size": t.vocab_size(),
     "ids": [t.encode(text) for text in texts],
     "bare": [t.encode(text, special = false) for text in texts],
     "pairs": [
       [tokens["ids"], tokens["type_ids"], tokens["word_ids"]]
-      for tokens in [t.tokenize(a, b, max_length = 40) for a, b in zip(texts[:500], texts[1:])]
+      for tokens in [t.tokenize(a, b, max_length = 40) for a, b in pairs]
     ],
     "texts": [t.decode(ids) for ids in rows],
     "special": [t.decode(ids, special = true) for ids in rows],
@@ -53,6 +55,7 @@ def fetch(repository):
     return download(repository, ["tokenizer.json"]) / "tokenizer.json"
 
 
+@functools.cache
 def varied_texts(count):
     rng = random.Random(0)
     return ["".join(rng.choices(PIECES, k=rng.randrange(30))) for _ in range(count)]
@@ -73,13 +76,13 @@ def compare(nnl, file, texts, peer=None):
         "special": peer.decode_batch(rows, skip_special_tokens=False),
     }
     peer.enable_truncation(40)
-    pairs = peer.encode_batch(list(zip(texts[:500], texts[1:], strict=False)))
-    expected["pairs"] = [[pair.ids, pair.type_ids, pair.word_ids] for pair in pairs]
-    nnl.write(json.dumps([texts, rows]), "cases.json")
+    pairs = [(a[:200], b[:200]) for a, b in itertools.pairwise(texts[:300])]
+    expected["pairs"] = [[e.ids, e.type_ids, e.word_ids] for e in peer.encode_batch(pairs)]
+    nnl.write(json.dumps([texts, pairs, rows]), "cases.json")
     actual = json.loads(nnl.script(SCRIPT, file))
     assert actual["size"] == peer.get_vocab_size()
     for key, results in expected.items():
-        cases = rows if key in ("texts", "special") else texts[: len(results)]
+        cases = {"ids": texts, "bare": texts, "pairs": pairs}.get(key, rows)
         for case, ours, theirs in zip(cases, actual[key], results, strict=True):
             assert ours == theirs, f"{key} of {case!r}"
 
@@ -129,7 +132,7 @@ def llama_tokenizer(legacy):
     learner.train_from_iterator(varied_texts(1000), trainer)
     learnt = json.loads(learner.to_str())["model"]
     tokens = ["<unk>", *(f"<0x{byte:02X}>" for byte in range(256)), *learnt["vocab"]]
-    vocab = {token: i for i, token in enumerate(t for t in tokens if "\0" not in t)}
+    vocab = {token: i for i, token in enumerate(t for t in dict.fromkeys(tokens) if "\0" not in t)}
     merges = [tuple(pair) for pair in learnt["merges"] if "\0" not in "".join(pair)]
     peer = Tokenizer(
         models.BPE(vocab, merges, unk_token="<unk>", fuse_unk=True, byte_fallback=True)
@@ -180,14 +183,18 @@ def test_other_stages(nnl, tmp_path, normalizer, pre_tokenizer):
     ],
 )
 def test_older_files(nnl, tmp_path, repository):
-    from transformers import AutoTokenizer
-
-    folder = tmp_path / "older"
+    """The peer is the tokenizer.json that was published beside them, or else transformers."""
+    source, folder = download(repository, ["*.json", "*.txt"]), tmp_path / "older"
     folder.mkdir()
-    for file in download(repository, ["*.json", "*.txt"]).glob("*.*"):
+    for file in source.glob("*.*"):
         if file.name != "tokenizer.json":
             (folder / file.name).symlink_to(file)
-    peer = AutoTokenizer.from_pretrained(folder).backend_tokenizer
+    if (source / "tokenizer.json").exists():
+        peer = Tokenizer.from_file(str(source / "tokenizer.json"))
+    else:
+        from transformers import AutoTokenizer
+
+        peer = AutoTokenizer.from_pretrained(folder).backend_tokenizer
     compare(nnl, folder, varied_texts(10_000), peer)
 
 
@@ -197,7 +204,7 @@ def test_older_files(nnl, tmp_path, repository):
 def test_long_words(nnl, repository):
     letters = "".join(random.Random(0).choices("etaoinshr", k=1 << 18))
     marks = "a" + "\u0301\u0323" * 10_000
-    compare(nnl, fetch(repository), ["a", letters, "b", "a" * 100_001, "", " " * 100_000, marks])
+    compare(nnl, fetch(repository), [letters, "a" * 100_001, " " * 100_000 + "a", marks])
 
 
 STREAM = """

@@ -1,0 +1,66 @@
+"""A sentence embedder on one text of 128 tokens, and the tokenizers on one very long word."""
+
+import json
+import random
+
+import numpy as np
+from huggingface_hub import hf_hub_download, snapshot_download
+from tokenizers import Tokenizer
+
+import bert_peers
+from common import TOLERANCE, Row
+from harness import MODEL_FILES, assert_close
+from measure import Peer, in_turns, nnl_bench
+
+TOKENIZERS = {
+    "BPE": "openai-community/gpt2",
+    "WordPiece": "google-bert/bert-base-uncased",
+    "Unigram": "google-t5/t5-small",
+}
+TOKENIZE = """
+fn main(file: path) {
+  t, word = load(file), read_text("word.txt")
+  best = fn(text) {
+    times = []
+    for _ in 0..5 {
+      start = now()
+      t.encode(text)
+      times.append(1000 * (now() - start))
+    }
+    return min(times)
+  }
+  print(to_json([best(word), best(word[:len(word) // 8]), t.encode(word)]))
+}
+"""
+
+
+def minilm(inputs):
+    nnl = inputs.nnl
+    folder = snapshot_download("sentence-transformers/all-MiniLM-L6-v2", allow_patterns=MODEL_FILES)
+    exported = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+    nnl("import", folder, "-o", "minilm.db")
+    ids = np.random.default_rng(0).integers(1000, 30000, (1, 128))
+    with (
+        Peer(bert_peers.onnx_encoder, exported, ids) as onnx,
+        Peer(bert_peers.torch_encoder, folder, ids) as torch,
+    ):
+        assert_close(onnx.output, torch.output, TOLERANCE)
+        assert_close(nnl.call("minilm.db", "", ids), torch.output, TOLERANCE)
+        ours = nnl_bench(nnl, "minilm.db", "", *nnl.files([ids]))
+        ours, *peers = (figures["median_ms"] for figures in in_turns(20, ours, onnx, torch))
+    for peer, theirs in zip(["ONNX Runtime", "PyTorch"], peers, strict=True):
+        yield Row("MiniLM-L6, 128 tokens", ours, peer, theirs, "ms", at_most=1 / 1.5)
+
+
+def long_word(inputs):
+    """Quadratic time would give a ratio of 8. The target allows for the processor's caches."""
+    word = "".join(random.Random(0).choices("etaoinshr", k=1 << 20))
+    inputs.nnl.write(word, "word.txt")
+    for kind, repository in TOKENIZERS.items():
+        file = hf_hub_download(repository, "tokenizer.json")
+        whole, eighth, ids = json.loads(inputs.nnl.script(TOKENIZE, file))
+        assert ids == Tokenizer.from_file(file).encode(word).ids
+        yield Row(f"{kind}, a word of 1 MB", whole, "8 x an eighth", 8 * eighth, "ms", at_most=2)
+
+
+BENCHMARKS = [minilm, long_word]
