@@ -40,7 +40,7 @@ static bool check_forward(Invocation *invocation, Model *model, const Shapes *sh
 }
 
 static bool check_model(Invocation *invocation, Model *model, const Shapes *shapes, Text *verdict) {
-    if (model_load(model, invocation->words.items[0]))
+    if (load_model(model, invocation->words.items[0]))
         return vm_check_names(model->vm) && check_forward(invocation, model, shapes, verdict);
     Error stopped = *model->err;
     return stopped.kind == ERROR_NEEDS_VALUE && vm_check_names(model->vm) &&

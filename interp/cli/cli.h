@@ -76,6 +76,9 @@ bool model_options(const Invocation *invocation, ModelMode mode, ModelOptions *o
 Model *start_model(const Invocation *invocation, ModelMode mode); // with nothing loaded yet
 Model *open_model(const Invocation *invocation, ModelMode mode);  // loads the first word
 
+// As model_load, but an error tells of the file's pins, which the source does not show.
+bool load_model(Model *model, const char *name);
+
 // The tree's path for one on the command line, where the root is `.`.
 const char *typed_path(const char *word);
 
@@ -118,7 +121,8 @@ void target_close(Target *target);
 extern Interrupt user_interrupt;
 void signals_handle(void);
 void signals_survive_interrupt(void);
-void signals_end_by(int number); // so that a shell can tell what stopped the program
+void signals_defer_interrupt(void); // a first Ctrl-C only raises it, so that work can be undone
+void signals_end_by(int number);    // so that a shell can tell what stopped the program
 
 // ---- terminal.c
 

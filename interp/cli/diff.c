@@ -31,7 +31,7 @@ static bool open_from_hub(const Invocation *invocation, const char *name, Side *
 static bool open_source(const Invocation *invocation, const char *name, Side *side) {
     Tree tree = {0};
     bool ok = (side->model = start_model(invocation, MODE_QUIET)) &&
-              model_load(side->model, name) && model_tree(side->model, true, &tree) &&
+              load_model(side->model, name) && model_tree(side->model, true, &tree) &&
               model_describe(side->model, true, &side->manifest);
     tree_free(&tree);
     return ok;

@@ -37,9 +37,22 @@ Model *start_model(const Invocation *invocation, ModelMode mode) {
     return model;
 }
 
+bool load_model(Model *model, const char *name) {
+    if (model_load(model, name)) return true;
+    const HyperparamRow *first = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < model->stored.hyperparams.count; i++)
+        if (model->stored.hyperparams.items[i].pinned && count++ == 0)
+            first = &model->stored.hyperparams.items[i];
+    if (!first || model->err->kind != ERROR_FAILURE) return false;
+    return error_append(
+        model->err, " (the file pins '%s%s%s'%s; `UPDATE hyperparams SET pinned = 0` undoes that)",
+        first->path, *first->path ? "." : "", first->name, count > 1 ? " and more" : "");
+}
+
 Model *open_model(const Invocation *invocation, ModelMode mode) {
     Model *model = start_model(invocation, mode);
-    if (!model || model_load(model, invocation->words.items[0])) return model;
+    if (!model || load_model(model, invocation->words.items[0])) return model;
     model_free(model);
     return NULL;
 }

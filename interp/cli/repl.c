@@ -213,7 +213,7 @@ static bool run(Invocation *invocation) {
                  .is_on_terminal = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO)};
     if (!repl.model) return false;
     repl.vm = repl.model->vm;
-    bool ok = (invocation->words.count ? model_load(repl.model, invocation->words.items[0])
+    bool ok = (invocation->words.count ? load_model(repl.model, invocation->words.items[0])
                                        : model_load_text(repl.model, "repl.nnl", "")) &&
               editor_open(&repl.editor, repl.model) && line_reader_open(&repl) &&
               (!repl.is_on_terminal || greet(&repl));

@@ -3,7 +3,7 @@
 #include "lang/base/output.h"
 
 Interrupt user_interrupt;
-static volatile sig_atomic_t survives_interrupt;
+static volatile sig_atomic_t survives_interrupt, defers_interrupt;
 
 void signals_end_by(int number) {
     output_remove_unfinished();
@@ -12,6 +12,10 @@ void signals_end_by(int number) {
 }
 
 static void on_signal(int number) {
+    if (number == SIGINT && defers_interrupt && !user_interrupt.is_raised) {
+        user_interrupt.is_raised = true;
+        return;
+    }
     if (number == SIGINT && (user_interrupt.is_held || survives_interrupt)) {
         if (user_interrupt.is_raised) user_interrupt.is_held = false;
         user_interrupt.is_raised = true;
@@ -30,3 +34,5 @@ void signals_handle(void) {
 }
 
 void signals_survive_interrupt(void) { survives_interrupt = true; }
+
+void signals_defer_interrupt(void) { defers_interrupt = true; }

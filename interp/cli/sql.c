@@ -54,8 +54,9 @@ bool print_sql(Invocation *invocation, const char *sql) {
     Connection connection = {0};
     Model *model = NULL;
     RowSink sink = row_printer_sink(&printer);
-    bool ok = connect(invocation, &connection, &model) &&
-              connection_run(&connection, sql, NULL, 0, &sink);
+    bool ok = connect(invocation, &connection, &model);
+    signals_defer_interrupt();
+    ok = ok && connection_run(&connection, sql, NULL, 0, &sink);
     connection_close(&connection);
     model_free(model);
     row_printer_free(&printer);

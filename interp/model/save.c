@@ -145,10 +145,22 @@ static bool describe_whole(Model *model, Manifest *manifest) {
     return has_tree && model_describe(model, true, manifest);
 }
 
+// A database under such a name would mislead every other program, or take the place of a script.
+static bool check_extension(const char *path, Error *err) {
+    static const char *const others[] = {".nnl", ".safetensors", ".npz", ".npy", ".onnx", ".pt"};
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        if (ends_with(path, others[i]))
+            return fail(err,
+                        "a model file cannot be named %s: end the name with .db, or use "
+                        "`nnl export` for another format",
+                        path);
+    return true;
+}
+
 bool model_save(Model *model, const char *path, const char *label) {
     Manifest manifest = {.checkpoint.label = label};
     StoreProgress progress = {report, &model->options.console};
-    bool ok = describe_whole(model, &manifest) &&
+    bool ok = check_extension(path, model->err) && describe_whole(model, &manifest) &&
               store_create(path, model->options.force, &manifest, &progress, model->err);
     manifest_free(&manifest);
     return ok;

@@ -169,6 +169,25 @@ static bool is_placed(Call *call) {
     return true;
 }
 
+// The module that holds the layer that holds a tensor.
+static const Object *wrapper_of(const Tree *tree, size_t index) {
+    const TreeEntry *entries = tree->entries.items;
+    return entries[entries[entries[index].parent].parent].value.object;
+}
+
+static bool tied_outside(Call *call) {
+    Tree tree = {0};
+    size_t own = 0;
+    bool ok = tree_collect(call->vm, call->args[0], false, &tree) &&
+              tree_find(&tree, call->args[1].string->bytes, &own, call->err);
+    for (size_t i = 0; ok && call->result.type == VALUE_NONE && i < tree.entries.count; i++)
+        if (tree.entries.items[i].first == tree.entries.items[own].first &&
+            wrapper_of(&tree, i) != wrapper_of(&tree, own))
+            ok = str_new(tree.entries.items[i].path, &call->result, call->err);
+    tree_free(&tree);
+    return ok;
+}
+
 static bool statements_typed(Call *call) {
     call->result = value_int(prompt_statements(call->vm));
     return true;
@@ -238,6 +257,9 @@ const Builtin training_builtins[] = {
      NULL},
     {"_is_placed(m: module) -> bool", "Whether a module, and no list of them, is under the root.",
      is_placed, NULL},
+    {"_tied_outside(m: module, path: str) -> str | none",
+     "A path that the tensor of a wrapped layer also has outside its wrapper, or none.",
+     tied_outside, NULL},
     {"_statements_typed() -> int", "How many statements the REPL has begun, or 0.",
      statements_typed, NULL},
     {"_about(what: str, f: function)", "Returns `f()`, and puts `what` before any error of it.",

@@ -136,6 +136,7 @@ Global *scope_global(Vm *vm, Scope *scope, const char *name); // makes it if nee
 Global *global_meaning(Vm *vm, Global *global);               // the one with a value, or NULL
 Value global_function(Vm *vm, Global *global);                // skips other values; may be unset
 bool fail_unknown_name(Vm *vm, const Global *global, const Code *around);
+const char *advice_for_method(const char *name); // for one of PyTorch's that nnl lacks; or NULL
 bool fail_unknown_function(Vm *vm, const Global *global);
 Global *scope_search(Vm *vm, const Scope *scope, const char *name); // NULL unless it has a value
 void scope_each_name(Vm *vm, const Scope *scope, void (*visit)(void *context, const char *name),

@@ -210,7 +210,8 @@ bool fail_no_member(Vm *vm, const Code *module, const char *name) {
     for (int i = 0; i < module->parameter_count; i++)
         suggest_consider(&guess, module->parameters[i].name);
     fail(vm->err, "%s has no member '%s'", module->name, name);
-    return suggest_append(&guess, vm->err);
+    const char *advice = advice_for_method(name);
+    return advice ? error_append(vm->err, "%s", advice) : suggest_append(&guess, vm->err);
 }
 
 // The modules of a kind share one table of members, so they all get a slot for the new name.

@@ -160,7 +160,10 @@ static bool prefix_self(Resolver *r, Ast *ast) {
     Ast *self = allocate(r, sizeof *self);
     if (!self) return false;
     *self = (Ast){.kind = AST_NAME, .span = ast->span, .name.text = "self"};
-    *ast = (Ast){.kind = AST_MEMBER, .span = ast->span, .next = ast->next, .member = {self, name}};
+    *ast = (Ast){.kind = AST_MEMBER,
+                 .span = ast->span,
+                 .next = ast->next,
+                 .member = {.object = self, .name = name}};
     return (self->name.binding.global = scope_global(r->vm, r->scope, "self")) != NULL;
 }
 

@@ -126,9 +126,26 @@ bool fail_unknown_name(Vm *vm, const Global *global, const Code *around) {
     return suggest_global(vm, global, &guess);
 }
 
+const char *advice_for_method(const char *name) {
+    static const char *const advice[][2] = {
+        {"size", "; write x.shape, or x.shape[axis]"},
+        {"eval", "; none is needed, as training() is true only while a gradient is taken"},
+        {"train", "; none is needed, as training() is true while a gradient is taken"},
+        {"backward", "; value_and_grad(f, model) gives the gradients"},
+        {"zero_grad", "; none is needed, as value_and_grad gives new gradients each time"},
+        {"parameters", "; tensors(m) gives a module's tensors by path"},
+        {"state_dict", "; tensors(m) gives a module's tensors by path"},
+    };
+    for (size_t i = 0; i < COUNT_OF(advice); i++)
+        if (strcmp(name, advice[i][0]) == 0) return advice[i][1];
+    return NULL;
+}
+
 bool fail_unknown_function(Vm *vm, const Global *global) {
     Suggestion guess = suggest_for(global->name);
     fail(vm->err, "unknown function '%s'", global->name);
+    const char *advice = advice_for_method(global->name);
+    if (advice) return error_append(vm->err, "%s", advice);
     return suggest_global(vm, global, &guess);
 }
 

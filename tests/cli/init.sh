@@ -64,3 +64,10 @@ begin "the file runs without its sources"
 rm -r source
 succeeds nnl run out/m.db
 output_is "[2, 2]"
+
+begin "a model file does not take the name of another format, or of its script"
+echo 'model = Linear(1, 1)' >own.nnl
+fails 1 nnl init own.nnl -o own.nnl --force
+succeeds nnl repl own.nnl <<<':save own.safetensors'
+error_has "cannot be named own.safetensors" "nnl export"
+test ! -e own.safetensors

@@ -56,3 +56,4 @@ begin "a pin of the wrong type is named"
 pin scale by "'high'"
 fails 1 nnl run m.db
 error_has "'by'" "float" "in module scale"
+error_has "the file pins 'scale.by'" "pinned = 0"

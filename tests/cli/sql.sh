@@ -239,3 +239,28 @@ fails 1 nnl run spy.nnl "DELETE FROM t" --other
 error_has "only reads"
 test ! -e copy.db
 cmp spy.db before.db
+
+begin "Ctrl-C takes back the edits, and leaves one file"
+echo 'model = Linear(2, 2)' >small.nnl
+succeeds nnl init small.nnl -o small.db
+before=$(cksum small.db)
+endless="WITH RECURSIVE c(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM c) SELECT count(*) FROM c"
+env --default-signal=INT nnl sql small.db "UPDATE weights SET value = 1; $endless" &
+for _ in {1..600}; do [[ -e small.db-lock ]] || sleep 0.1; done
+kill -INT $!
+fails 130 wait $!
+[[ $(cksum small.db*) == "$before" ]]
+
+begin "a hub model can be read, but not changed"
+export HF_HOME=$PWD/hf HF_HUB_OFFLINE=1
+commit=0123456789abcdef0123456789abcdef01234567
+repository=hf/hub/models--some--model
+mkdir -p $repository/{refs,snapshots/$commit,.no_exist/$commit}
+printf %s $commit >$repository/refs/main
+touch $repository/.no_exist/$commit/config.json
+succeeds nnl repl \
+    <<<"save({\"w\": ones([3])}, \"$repository/snapshots/$commit/model.safetensors\")"
+succeeds nnl sql hf:some/model "SELECT sum(value) FROM weights"
+output_is 3.0
+fails 1 nnl sql hf:some/model "UPDATE weights SET value = 0"
+error_has "read-only" "nnl import"

@@ -127,6 +127,8 @@ END_TEST
 static const char *const endless[] = {
     "print(6 * 111); while true { }\n",
     "x = eye(500); print(6 * 111); for _ in 0..1000000000 { x = x @ x; x[0, 0].item() }\n",
+    "print(6 * 111); sql(\"WITH RECURSIVE c(x) AS (SELECT 1 UNION ALL SELECT x FROM c) "
+    "SELECT count(*) FROM c\")\n",
 };
 
 START_TEST(ctrl_c_stops_the_work_alone) {
