@@ -135,6 +135,7 @@ static const Format formats[] = {
     {".safetensors", export_tensors},
     {".npz", export_tensors},
     {".nnl", export_source},
+    {".onnx", NULL}, // takes a pass as well
 };
 
 static const Format *find_format(const char *path, Error *err) {
@@ -153,10 +154,11 @@ static const Format *find_format(const char *path, Error *err) {
 
 bool export_check(const char *path, Error *err) { return find_format(path, err) != NULL; }
 
-bool export_model(Model *model, const char *path, Text *notes) {
+bool export_model(Model *model, const ExportedPass *pass, const char *path, Text *notes) {
     const Format *format = find_format(path, model->err);
     if (!format) return false;
     if (!model->options.force && is_model_file(path))
         return fail(model->err, "%s is a model file; --force replaces it", path);
-    return format->write(model, path, notes);
+    return format->write ? format->write(model, path, notes)
+                         : export_onnx(model, pass, path, notes);
 }

@@ -4,12 +4,18 @@
 #include <stdlib.h>
 
 Builder call_begin(Call *call) {
-    return (Builder){.graph = call->graph, .err = call->err, .name = call->name, .vm = call->vm};
+    return (Builder){
+        .graph = call->graph, .err = call->err, .name = call->name, .vm = call->vm, .call = call};
+}
+
+static bool tell_listener(Call *call) {
+    Listener *listener = call->graph->listener;
+    return !listener || listener->hear(listener, call);
 }
 
 bool call_end(Builder *b) {
     build_finish(b, NULL);
-    return !b->failed;
+    return !b->failed && tell_listener(b->call);
 }
 
 void call_yield(Call *call, Builder *b, Node *node) {
@@ -32,7 +38,7 @@ bool call_tensor_function(Call *call) {
     }
     result = build_finish(&b, result);
     if (result) call->result = value_tensor(result);
-    return result != NULL;
+    return result && tell_listener(call);
 }
 
 // What nested lists hold.

@@ -33,6 +33,12 @@ bool call_tensor_function(Call *call);
 Builder call_begin(Call *call);
 bool call_end(Builder *b);
 
+// As Graph.listener, is told of each tensor function that has made its result, and may replace
+// that.
+typedef struct Listener {
+    bool (*hear)(struct Listener *listener, Call *call);
+} Listener;
+
 // Adds a node to the list in `call->result`, which it makes if there is none.
 void call_yield(Call *call, Builder *b, Node *node);
 

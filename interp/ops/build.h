@@ -18,6 +18,7 @@ struct Builder {
     bool is_backward; // it is building a gradient
     Node *made;
     struct Vm *vm;       // when a script is the caller
+    void *call;          // likewise
     const void *variant; // likewise: see args.h
 };
 

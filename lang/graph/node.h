@@ -24,13 +24,14 @@ typedef struct {
 
 // What the nodes of one model share. Starts as all zeros, and must not move while they live.
 typedef struct {
-    Site site;            // where new nodes are being made; the evaluator keeps it current
-    Random random;        // the evaluator swaps in a stream of its own for each initialiser
-    size_t pending;       // live nodes made since the last flush that wait to be computed
-    double flops;         // grows by the arithmetic of each node that is made
-    bool shapes_only;     // refuses to read an origin or to compute a large result
-    Interrupt *interrupt; // or NULL
-    struct Watch *watch;  // the host's, while it looks at each node as it is made; or NULL
+    Site site;                 // where new nodes are being made; the evaluator keeps it current
+    Random random;             // the evaluator swaps in a stream of its own for each initialiser
+    size_t pending;            // live nodes made since the last flush that wait to be computed
+    double flops;              // grows by the arithmetic of each node that is made
+    bool shapes_only;          // refuses to read an origin or to compute a large result
+    Interrupt *interrupt;      // or NULL
+    struct Watch *watch;       // the host's, while it looks at each node as it is made; or NULL
+    struct Listener *listener; // the host's, while it notes each tensor function that is called
 
     uint32_t trace;       // the number of the trace that is open, or 0: see graph_begin_trace()
     uint64_t trace_start; // the serial of the last node made before the innermost trace began

@@ -1,0 +1,177 @@
+"""Holds exported ONNX files to onnx's checker, and what ONNX Runtime makes of them to nnl's own
+results, which the other tests hold to PyTorch's."""
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+import test_layers
+from harness import ROOT, assert_close, download, to_array
+
+TOLERANCE = 1e-4
+FLAT = """
+fn flat(y) {
+  return sum([flat(part) for part in y], []) if type(y) == "list" else [] if y == none else [y]
+}
+"""
+random = np.random.default_rng(0)
+
+
+def normal(*shape):
+    return random.standard_normal(shape).astype(np.float32)
+
+
+def ids(*shape):
+    return random.integers(0, 50, shape)
+
+
+def sizes(port):
+    return [size.dim_param or size.dim_value for size in port.type.tensor_type.shape.dim]
+
+
+def check(nnl, model, path, *trials, shapes=()):
+    """Exports once, tries each list of inputs, and returns the graph."""
+    nnl("export", model, path, "-o", "m.onnx", *(f"--input={shape}" for shape in shapes))
+    file = nnl.folder / "m.onnx"
+    onnx.checker.check_model(file, full_check=True)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(file, options)
+    for inputs in trials:
+        names = [port.name for port in session.get_inputs()]
+        found = session.run(None, dict(zip(names, inputs, strict=True)))
+        expected = nnl.call(model, path, *inputs, results=len(found))
+        for theirs, ours in zip(found, expected if len(found) > 1 else [expected], strict=True):
+            assert theirs.dtype == ours.dtype
+            assert_close(theirs, ours, TOLERANCE)
+    return onnx.load(file).graph
+
+
+# ---- Functions: each line is exported with every size of x: [batch, 4, rows, columns] free
+
+FUNCTIONS = """
+x + 1, 2 - x, x * x, x / rows, x // 0.7, x % -0.7, abs(x) ** 0.5, max(x, 0), min(x, x[0]), -x
+n // -3, n % -3, n / 2, n & 5, n | 2, n ^ n[0], ~n, ~(x > 0) & (x < 1) | (n == 2), n.cast(u8) * 99
+clamp(x, -1, 0.5), clamp(x, max = x[0]), atan2(x, x[0]), sign(x), square(x), reciprocal(x)
+sqrt(p), rsqrt(p), log(p), log2(p), log10(p), log1p(p / 99), expm1(x / 99), expm1(x), exp(x)
+floor(x), ceil(x), round(x), trunc(x), round(n), sin(x), cos(x), tan(tanh(x)), erf(x), erfc(x)
+asin(tanh(x)), acos(tanh(x)), atan(x), sinh(x), cosh(x), asinh(x), acosh(p + 1), atanh(sin(x) / 2)
+x != x[0], x <= 0, n >= 0.5, isnan(log(x)), isinf(1 / n), isfinite(1 / n), logical_not(n)
+logical_and(n, x), logical_or(n, n[0]), logical_xor(n, x > 0), x.masked_fill(n > 0, -inf)
+x.sum(), x.mean(axis = [0, -1]), x.prod(axis = 1), x.max(axis = 2, keepdims = true), x.min()
+(x > 2).any(axis = 1), n.all(axis = -1), (x > 0).sum(), x.var(axis = [2, 3]), x.std(axis = 1)
+x.norm(), x.norm(1, axis = 1), x.norm(3, axis = 2), x.norm(inf), logsumexp(x), cumsum(x, 2)
+argmax(x), argmin(x, axis = 2), sort(x), argsort(x, 2, true), topk(x, 2, 1), topk(x, rows - 1, 2)
+zeros([rows, 2]), ones_like(n), full([batch * rows], columns), eye(rows, columns), tensor(x.shape)
+arange(rows), arange(1, 2 * rows, 3), arange(0.5, rows), linspace(0, 1, rows), x / sqrt(columns)
+x.reshape([rows * batch, columns, 4]), x.flatten(2), x[:, :1].squeeze(1), x.unsqueeze(-2), x.T
+x.mT, x.permute([2, 0, 3, 1]), x[:, :1].expand([2, -1, 3, -1, -1]), flip(x, [1, 3]), tril(x, 1)
+triu(x, rows - columns), x.unfold(2, 2, 2), stack([x, n], -1), x.split([1, 3], 1), x.chunk(2, 2)
+pad(x, [1, 2, 0, rows % 2], value = 3), pad(x, [1, 1], "reflect"), pad(x, [1, 0], "replicate")
+pad(x, [0, 1], "circular"), pad(x, [0, -rows % 8, -1, 0]), roll(x, [1, -rows], [2, 3]), roll(x, 3)
+x.repeat([2, 1, 1, 1, batch]), x.repeat_interleave(2, 2), x.repeat_interleave(rows)
+x[-1, ..., none, 1:], x[:, ::-1, rows // 2:, :columns - 1:2], x[..., :min(rows, 4), -1]
+x[:, [3, 0]], x[:, [[3], [0]], [0, -1]], x[[0], :, [1, 0]], x[:, :, 1..rows], x[0, 1, rows - 1]
+set(x, fn(y) { y[:, 1:3, ::2] = x[:, :1, ::2]; return y }), set(x, fn(y) { y[n > 0] = 7; return y })
+gather(x, 1, n % 4), scatter(x, 1, n[:, :1] % 4, p), scatter_add(x, 1, n % 4, 2), one_hot(n % 3, 3)
+index_select(x, 1, [2, 2]), index_add(x, 1, [2, 2], x[:, :2]), embedding(n % 4, x[0, :, 0])
+x @ x.mT, outer(x[0, 0, 0], x[0, 1, 0]), linear(x, x[0, 0], x[0, 0, :, 0]), rfft(x)
+einsum("bcij,bckj->bik", x, x), layer_norm(x), layer_norm(x, p[0, 0], x[0, 1]), rms_norm(x, p[0, 0])
+batch_norm(x), batch_norm(x, c, exp(c), -c, c), batch_norm(x, c, exp(c)), group_norm(x, 2, c, c)
+attention(x, x[:, :2], p[:, 2:], causal = true), attention(x, x, p, n[..., :1] > n[..., :1].mT)
+attention(x, x[:, :, 1:], x[:, :, 1:], causal = true, scale = 2), attention(x, x, x, x @ x.mT)
+adaptive_avg_pool2d(x, [2, 3]), adaptive_max_pool2d(x, [3, 2]), adaptive_avg_pool2d(x, 1)
+max_pool2d(x, 2, ceil_mode = true, padding = 1), avg_pool2d(x[0], 3, 2, 1, ceil_mode = true)
+interpolate(x, scale_factor = 2), interpolate(x, [7, 2 * rows], mode = "bilinear")
+interpolate(x, scale_factor = 1.5, mode = "bicubic", align_corners = true)
+interpolate(x, scale_factor = 3, mode = "nearest-exact"), grid_sample(x, x[..., :2], "bicubic")
+""".strip().splitlines()
+
+
+@pytest.mark.parametrize("line", FUNCTIONS)
+def test_functions(nnl, line):
+    script = nnl.write(f"""{FLAT}
+        fn set(x, change) {{ return change(x) }}
+        fn f(x: [batch, 4, rows, columns]) {{
+          assert(rows > 2 and columns > 1)
+          n, p, c = (3 * x).cast(i64), abs(x) + 0.1, x[0, :, 0, 0]
+          return flat([{line.replace("; ", chr(10))}])
+        }}""")
+    graph = check(nnl, script, "f", [normal(1, 4, 3, 2)], [normal(3, 4, 45, 7)])
+    assert sizes(graph.input[0]) == ["batch", 4, "rows", "columns"]
+
+
+# ---- The catalogue of layers
+
+TYPES = {"float32": "f32", "int64": "i64", "bool": "bool"}
+
+
+# Its loss picks clusters by the values of the targets.
+CALLS = {"AdaptiveLogSoftmaxWithLoss": "model.log_prob(x[0])"}
+
+
+@pytest.mark.parametrize("case", test_layers.CASES, ids=lambda case: case.source)
+def test_layer(nnl, case):
+    inputs = [to_array(x) if hasattr(x, "shape") else normal(*x) for x in case.inputs]
+    names = [f"x{i}" for i in range(len(inputs))]
+    typed = [f"{name}: {TYPES[x.dtype.name]}[...]" for name, x in zip(names, inputs, strict=True)]
+    script = nnl.write(f"""{FLAT}
+        model = {case.source}
+        fn f({", ".join(typed)}) {{
+          x = [{", ".join(names)}]
+          return flat({CALLS.get(case.source.split("(")[0], case.call)})
+        }}""")
+    shapes = [list(x.shape) for x in inputs]
+    if len(inputs) == 1 and case not in test_layers.RECURRENT:
+        shapes[0][0] = "batch"  # so the layer must do the same for a batch of any size
+    graph = check(nnl, script, "f", inputs, shapes=[",".join(map(str, s)) for s in shapes])
+    assert len(graph.input) == len(inputs)
+
+
+# ---- Models
+
+TEXTS = [[ids(1, 1)], [ids(3, 45)]]
+PICTURES = [[normal(1, 3, 32, 32)], [normal(2, 3, 45, 70)]]
+MODELS = [
+    ("gpt2", "Gpt2(50, 64, 16, 2, 2)", TEXTS, ["batch", "time"]),
+    ("llama", "Llama(50, 64, 16, 32, 2, 4, 2)", TEXTS, ["batch", "time"]),
+    ("t5", "T5(50, 64, 16, 32, 2, n_head = 2, d_head = 8)", TEXTS, ["batch", "length"]),
+    (
+        "resnet",
+        "ResNet(5, [1, 2], [16, 32], stem_width = 8)",
+        PICTURES,
+        ["batch", 3, "height", "width"],
+    ),
+    ("mobilenet", "MobileNetV2(5, 0.25)", PICTURES, ["batch", 3, "height", "width"]),
+    ("vit", "Vit(5, 32, 8, 16, 2, 2)", [PICTURES[0], [normal(3, 3, 32, 32)]], ["batch", 3, 32, 32]),
+]
+
+
+@pytest.mark.parametrize(
+    ("family", "source", "trials", "shape"), MODELS, ids=[m[0] for m in MODELS]
+)
+def test_model(nnl, family, source, trials, shape):
+    graph = check(nnl, nnl.write(f"use models.{family}\nmodel = {source}"), ".", *trials)
+    assert sizes(graph.input[0]) == shape
+
+
+def test_optional_inputs(nnl):
+    script = nnl.write("use models.t5\nmodel = T5(50, 64, 16, 32, 1, n_head = 2, d_head = 8)")
+    mask = (normal(3, 9) > 0).astype(np.float32)
+    graph = check(nnl, script, ".", [ids(3, 9), ids(3, 4), mask], shapes=["_x_", "_,time", "_x_"])
+    assert [port.name for port in graph.input] == ["ids", "written", "mask"]
+    assert sizes(graph.output[0]) == ["batch", "time", 50]
+
+
+def test_fashion(nnl):
+    trials = [normal(1, 1, 28, 28)], [normal(5, 1, 28, 28)]
+    graph = check(nnl, ROOT / "tests/acceptance/fashion.nnl", ".", *trials)
+    assert "0.weight" in [tensor.name for tensor in graph.initializer]
+    assert graph.node[0].name == "0/Conv"
+
+
+def test_whisper(nnl):
+    nnl("import", download("openai/whisper-tiny"), "-o", "whisper.db")
+    graph = check(nnl, "whisper.db", ".", [normal(2, 80, 3000), ids(2, 7)])
+    assert sizes(graph.output[0]) == ["batch", "time", 51865]
