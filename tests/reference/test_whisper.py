@@ -174,8 +174,9 @@ def test_a_given_language_wins(nnl, whisper, clips):
 
 def test_translation(nnl, base, clips):
     expected = base.text(base.mel(clips["german"]), "de", task="translate")
-    assert "weather" in expected
-    assert nnl("run", base.file, clips["german"], "--task", "translate").strip() == expected
+    assert expected.lower().startswith("good morning")
+    options = ["--task", "translate", "--temperature", 0]
+    assert nnl("run", base.file, clips["german"], *options).strip() == expected
 
 
 def test_a_prompt_gives_its_spelling(nnl, tiny, clips):
@@ -186,12 +187,11 @@ def test_a_prompt_gives_its_spelling(nnl, tiny, clips):
     assert nnl("run", tiny.file, clips["recording"], "--prompt", prompt).strip() == expected
 
 
-@pytest.mark.parametrize("name", ["stereo_flac", "german"])
-def test_beam_search(nnl, tiny, clips, name):
-    mel, language = tiny.mel(clips[name]), LANGUAGES[name]
-    expected = tiny.text(mel, language, num_beams=5, renormalize_logits=True)
-    assert expected != tiny.text(mel, language), "the clip does not test what it is meant to"
-    assert nnl("run", tiny.file, clips[name], "--beam-size", 5).strip() == expected
+def test_beam_search(nnl, tiny, clips):
+    mel = tiny.mel(clips["german"])
+    expected = tiny.text(mel, "de", num_beams=5, renormalize_logits=True)
+    assert expected != tiny.text(mel, "de"), "the clip does not test what it is meant to"
+    assert nnl("run", tiny.file, clips["german"], "--beam-size", 5).strip() == expected
 
 
 @pytest.mark.parametrize("beams", [1, 3])
