@@ -62,6 +62,14 @@ echo '{"architecture": "resnet50d", "pretrained_cfg": {}}' >checkpoint/config.js
 fails 1 nnl import checkpoint -o bad.db
 error_has "'resnet50d'" "--model"
 
+begin "timm's wide and grouped ResNets have as many params as torchvision lists"
+for pair in resnext50_32x4d:25,028,904 wide_resnet50_2:68,883,240 resnext101_32x8d:88,791,336; do
+    printf 'use models.resnet\nmodel = from_config({"architecture": "%s", "pretrained_cfg": {}})' \
+        "${pair%:*}" >timm.nnl
+    succeeds nnl tree timm.nnl
+    output_has "${pair#*:}"
+done
+
 begin "a folder gives each image once, with its class"
 mkdir -p photos/{cat,dog/park}
 for file in cat/1.png cat/2.PNG dog/1.png dog/park/2.png dog/park/3.jpg; do
