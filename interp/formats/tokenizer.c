@@ -85,8 +85,12 @@ static bool read_added_token(Tokenizer *tokenizer, const json_t *json, Error *er
                         .single_word = stage_flag(json, "single_word", false),
                         .lstrip = stage_flag(json, "lstrip", false),
                         .rstrip = stage_flag(json, "rstrip", false)};
-    return (round == RAW || normalizer_apply(tokenizer->normalizer, &sought, err)) &&
-           added_tokens_insert(&tokenizer->added[round], sought.bytes, added, err);
+    if (round == NORMALIZED) {
+        if (!normalizer_apply(tokenizer->normalizer, &sought, err)) return false;
+        token->normalized = arena_copy(&tokenizer->vocabulary.arena, sought.bytes, sought.length);
+        if (!token->normalized) return fail_memory(err);
+    }
+    return added_tokens_insert(&tokenizer->added[round], sought.bytes, added, err);
 }
 
 static bool read_stages(Tokenizer *tokenizer, JsonSlice vocab, JsonSlice merges, Error *err) {
@@ -282,19 +286,21 @@ bool tokenizer_encode(Tokenizer *tokenizer, const TokenizerInput *input, Encodin
 
 static const char *shown_token(const Tokenizer *tokenizer, int32_t id, bool special) {
     const Token *token = vocabulary_token(&tokenizer->vocabulary, id);
-    return token && (special || !token->is_special) ? token->text : NULL;
+    if (!token || (token->is_special && !special)) return NULL;
+    return token->normalized ? token->normalized : token->text;
 }
 
 bool tokenizer_decode(const Tokenizer *tokenizer, const int32_t *ids, size_t count, bool special,
                       Text *text, Error *err) {
-    ARRAY(const char *) tokens = {0};
-    if (!array_reserve(&tokens, count + 1)) return fail_memory(err);
+    const char **tokens = (const char **)calloc(count + 1, sizeof *tokens);
+    if (!tokens) return fail_memory(err);
+    size_t shown = 0;
     for (size_t i = 0; i < count; i++) {
-        const char *token = shown_token(tokenizer, ids[i], special);
-        if (token) tokens.items[tokens.count++] = token;
+        tokens[shown] = shown_token(tokenizer, ids[i], special);
+        shown += tokens[shown] != NULL;
     }
-    bool ok = detokenizer_run(tokenizer->detokenizer, tokens.items, tokens.count, text, err);
-    array_free(&tokens);
+    bool ok = detokenizer_run(tokenizer->detokenizer, tokens, shown, text, err);
+    free((void *)tokens);
     return ok;
 }
 

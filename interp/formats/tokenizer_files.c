@@ -57,12 +57,14 @@ static bool find_object(const Converter *c, const char *name, json_t *members) {
     return ok;
 }
 
-// A token's id is its line's number, from 0.
+// A token's id is its line's number, from 0. Blanks at the line's end are no part of it.
 static bool read_vocab_lines(Converter *c, const Text *text) {
     for (size_t at = 0, size = 0; at < text->length; at += size + 1) {
         const char *line = text->bytes + at;
         size = strcspn(line, "\n");
-        if (json_object_setn_new(c->vocab, line, size, json_integer(c->next_id++)) != 0)
+        size_t kept = size;
+        while (kept > 0 && (line[kept - 1] == ' ' || line[kept - 1] == '\t')) kept--;
+        if (json_object_setn_new(c->vocab, line, kept, json_integer(c->next_id++)) != 0)
             return fail_memory(c->err);
     }
     return true;

@@ -8,6 +8,7 @@
 #include "lang/base/table.h"
 
 typedef struct {
+    const char *normalized; // how an added token is sought and decoded, if not as its text
     int32_t id;
     bool is_special;
     bool is_added; // and the model's own vocabulary lacks it

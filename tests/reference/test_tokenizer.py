@@ -36,8 +36,8 @@ naïve e\u0301 Straße İstanbul ǅ Привет Ελλάδα שלום مرحب�
 你好\uff0c世界 こんにちは 한국어 😀 👩\u200d👧 🇫🇷 ❤️
 0 42 1234567 3.14 ½ ² Ⅷ ٣ ... --> != {a[i]++;} https://a.b/c?d=e Ġ
 <|endoftext|> <|en|> <|0.00|> <|30.00|> <|en <| |> <s> </s> <mask> [left] [right] word
-[CLS] [MASK] <unk> <extra_id_0> ▁ ▁▁ ## ##ing ﬁ ㍿ \uff21\uff42 ｶﾞ \u1112\u1161\u11ab a\u0301\u0323 ΟΔΟΣ
-Tiếng 𠮷 € « ¿ — n't , . ? aaaaa 0000000 ======= \ue000 def\tf(x):
+[CLS] [MASK] <unk> <extra_id_0> ▁ ▁▁ ## ##ing ﬁ ㍿ \uff21\uff42 ｶﾞ \u1112\u1161\u11ab a\u0301\u0323
+ΟΔΟΣ Tiếng 𠮷 € « ¿ — n't , . ? aaaaa 0000000 ======= \ue000 def\tf(x):
 """
 PIECES = [
     *WORDS.split(),
@@ -122,6 +122,15 @@ def test_other_settings(nnl, tmp_path, stages):
     peer.add_tokens([AddedToken("word", single_word=True), AddedToken("你好", normalized=False)])
     peer.save(str(tmp_path / "changed.json"))
     compare(nnl, tmp_path / "changed.json", varied_texts(2000))
+
+
+@pytest.mark.parametrize("repository", ["google-bert/bert-base-uncased", "google-t5/t5-small"])
+def test_added_tokens_after_a_normalizer(nnl, tmp_path, repository):
+    peer = Tokenizer.from_file(str(fetch(repository)))
+    peer.add_tokens(["Straße", "ﬁ", AddedToken("Tiếng", single_word=True)])
+    peer.add_tokens([AddedToken("WE'LL", normalized=False)])
+    peer.save(str(tmp_path / "changed.json"))
+    compare(nnl, tmp_path / "changed.json", varied_texts(1000))
 
 
 def llama_tokenizer(legacy):
