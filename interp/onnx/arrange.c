@@ -111,21 +111,53 @@ static void survey(OnnxNode *node) {
     if (node->layer) scope->layer = node->layer;
 }
 
+// How each source starts. The layer's one argument, if it has one, is the rest of the call.
+static const struct {
+    const char *start, *kind, *argument;
+} activations[] = {
+    {"relu($0)", "Relu", NULL},
+    {"gelu($0)", "Gelu", NULL},
+    {"silu($0)", "Silu", NULL},
+    {"tanh($0)", "Tanh", NULL},
+    {"sigmoid($0)", "Sigmoid", NULL},
+    {"mish($0)", "Mish", NULL},
+    {"hardswish($0)", "Hardswish", NULL},
+    {"softplus($0)", "Softplus", NULL},
+    {"softmax($0)", "Softmax", NULL},
+    {"log_softmax($0)", "LogSoftmax", NULL},
+    {"$0.flatten(1)", "Flatten", NULL},
+    {"elu($0)", "Elu", NULL},
+    {"elu($0, ", "Elu", "alpha"},
+    {"leaky_relu($0, ", "LeakyRelu", "negative_slope"},
+    {"softmax($0, axis = ", "Softmax", "axis"},
+    {"log_softmax($0, axis = ", "LogSoftmax", "axis"},
+};
+
+static bool is_relu6(const OnnxNode *node) {
+    double least = 1, most = 0;
+    return onnx_is(node, "Clip") && onnx_number(onnx_input(node, 1), &least) &&
+           onnx_number(onnx_input(node, 2), &most) && least == 0 && most == 6;
+}
+
 // An item of a list has to be a module, and the stdlib has one for most activations.
 static bool make_activation(OnnxModel *model, OnnxNode *node) {
-    static const char *const layers[][2] = {
-        {"relu($0)", "Relu"},        {"gelu($0)", "Gelu"},       {"silu($0)", "Silu"},
-        {"tanh($0)", "Tanh"},        {"sigmoid($0)", "Sigmoid"}, {"hardswish($0)", "Hardswish"},
-        {"mish($0)", "Mish"},        {"softmax($0)", "Softmax"}, {"log_softmax($0)", "LogSoftmax"},
-        {"$0.flatten(1)", "Flatten"}};
     if (node->scope->nodes != 1 || !is_index(node->scope->name)) return true;
-    for (size_t i = 0; i < COUNT_OF(layers); i++) {
-        if (strcmp(node->source, layers[i][0]) != 0) continue;
-        if (!(node->layer = onnx_alloc(model, sizeof *node->layer))) return false;
-        node->layer->kind = layers[i][1];
-        node->scope->layer = node->layer;
+    OnnxLayer layer = {.kind = is_relu6(node) ? "Relu6" : NULL};
+    for (size_t i = 0; !layer.kind && i < COUNT_OF(activations); i++) {
+        if (!starts_with(node->source, activations[i].start)) continue;
+        const char *rest = node->source + strlen(activations[i].start);
+        int length = (int)strspn(rest, "0123456789.e+-");
+        if (activations[i].argument ? strcmp(rest + length, ")") != 0 : *rest != '\0') continue;
+        layer.kind = activations[i].kind;
+        if (!activations[i].argument) break;
+        OnnxArgument argument = {activations[i].argument, onnx_format(model, "%.*s", length, rest),
+                                 NULL};
+        if (!argument.text || !onnx_push(model, &layer.arguments, argument)) return false;
     }
-    return true;
+    if (!layer.kind) return true;
+    if (!(node->scope->layer = node->layer = onnx_alloc(model, sizeof layer))) return false;
+    *node->layer = layer;
+    return onnx_rewrite(model, node, "Layer*", "$0", node->inputs.items, 1);
 }
 
 // Its node's name if that looks chosen, or else its kind: "conv2d".

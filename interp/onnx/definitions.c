@@ -212,7 +212,8 @@ static const char *name_definition(Definer *definer, const OnnxScope *scope) {
     add_camel_case(&own, scope);
     if (holder->parent) add_camel_case(&longer, holder);
     if (strcmp(text_string(&own), text_string(&longer)) == 0) text_truncate(&longer, 0);
-    text_format(&longer, "%s%s", text_string(&own), longer.length ? "" : "Block");
+    text_format(&longer, "%s%s", text_string(&own),
+                longer.length || is_index(scope->name) ? "" : "Block");
     bool has_class = scope->kind && is_identifier(scope->kind) &&
                      isupper((unsigned char)*scope->kind) &&
                      strcmp(scope->kind, "Sequential") != 0 && !definer->is_known(scope->kind);

@@ -119,6 +119,7 @@ struct OnnxNode {
 struct OnnxGraph {
     ARRAY(OnnxNode *) nodes; // each after those that it reads
     OnnxValues inputs, outputs;
+    bool is_main;
     OnnxValues initializers, described; // only while the file is read
 };
 

@@ -31,12 +31,8 @@ static bool is_natural(const OnnxValue *item) {
 }
 
 OnnxValue *item_of_size(Folder *folder, OnnxValue *tensor, int64_t axis) {
-    if (axis >= 0 && axis < onnx_rank(tensor)) {
-        if (tensor->constant) return number(folder, tensor->constant->shape.size[axis]);
-        if (tensor->graph == folder->model->graph && !tensor->producer &&
-            tensor->type.sizes[axis].size >= 0)
-            return number(folder, tensor->type.sizes[axis].size);
-    }
+    int64_t known = axis >= 0 && axis < onnx_rank(tensor) ? onnx_known_size(tensor, (int)axis) : -1;
+    if (known >= 0) return number(folder, known);
     return checked(folder, onnx_size(folder->model, folder->node->outputs.items[0], tensor, axis));
 }
 

@@ -199,11 +199,12 @@ static bool make_linear(Maker *maker) {
     return true;
 }
 
+// Only for a module's `weight`: any other table may be indexed from its end, which ids cannot do.
 static bool make_embedding(Maker *maker) {
     OnnxValue *table = maker->input;
     const Shape *shape = weight_shape(table, 2);
     maker->input = onnx_input(maker->node, 1);
-    if (!shape || !maker->input || !table->is_initializer ||
+    if (!shape || !maker->input || !ends_with(table->name, "weight") ||
         onnx_int(maker->node, "axis", 0) != 0 || onnx_rank(maker->input) == 0)
         return false;
     maker->layer.kind = "Embedding";

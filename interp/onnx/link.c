@@ -233,6 +233,7 @@ bool onnx_link(OnnxModel *model) {
                      key_of(model, function->domain, function->name, function->overload), function);
     }
     ok = ok && link_graph(&linker, model->graph, (Names){.opsets = &model->opsets}, &model->graph);
+    if (ok) model->graph->is_main = true;
     table_free(&linker.functions);
     return ok;
 }

@@ -22,13 +22,20 @@ static bool is_scalar(const OnnxValue *value, double *number) {
 
 static bool is_near(double a, double b) { return fabs(a - b) <= 1e-6 * fabs(b); }
 
+// Whether an input is one number, which leaves the shape of the other input as it is.
+static bool has_number(const OnnxNode *node, size_t input, double *number) {
+    const OnnxValue *value = onnx_input(node, input);
+    return onnx_number(value, number) &&
+           (!onnx_rank(value) || onnx_rank(value) <= onnx_rank(onnx_input(node, 1 - input)));
+}
+
 // For `x op number`, or for Add and Mul `number op x`: gives x, and the number.
 static OnnxValue *beside_number(const OnnxValue *value, const char *op, double *number) {
     const OnnxNode *node = made_by(value, op);
     if (!node) return NULL;
-    if (is_scalar(onnx_input(node, 1), number)) return onnx_input(node, 0);
+    if (has_number(node, 1, number)) return onnx_input(node, 0);
     bool commutes = onnx_is(node, "Add") || onnx_is(node, "Mul");
-    return commutes && is_scalar(onnx_input(node, 0), number) ? onnx_input(node, 1) : NULL;
+    return commutes && has_number(node, 0, number) ? onnx_input(node, 1) : NULL;
 }
 
 static OnnxValue *beside(const OnnxValue *value, const char *op, double wanted) {
@@ -291,6 +298,13 @@ static bool write_attention(OnnxModel *model, OnnxNode *node, OnnxValue *inputs[
     return kept && onnx_rewrite(model, node, "Attention*", kept, inputs, inputs[3] ? 4 : 3);
 }
 
+// `attention` broadcasts keys over queries, but not queries, such as learned ones, over keys.
+static bool may_broadcast(OnnxValue *queries, OnnxValue *turned) {
+    for (int axis = 0; axis < onnx_rank(queries) - 2; axis++)
+        if (onnx_known_size(queries, axis) == 1 && onnx_known_size(turned, axis) != 1) return true;
+    return false;
+}
+
 // Matches softmax(scale * q @ k.mT + mask) @ v.
 static bool find_attention(OnnxModel *model, OnnxNode *node) {
     OnnxValue *weights = unguarded(onnx_input(node, 0)), *values = onnx_input(node, 1),
@@ -314,7 +328,8 @@ static bool find_attention(OnnxModel *model, OnnxNode *node) {
     OnnxValue *turned = unscaled(onnx_input(product, 1), &scale);
     int rank = onnx_rank(queries);
     if (rank < 3 || onnx_rank(turned) != rank || onnx_rank(values) != rank ||
-        onnx_rank(mask) > rank || queries->type.element != ONNX_F32)
+        onnx_rank(mask) > rank || queries->type.element != ONNX_F32 ||
+        may_broadcast(queries, turned))
         return true;
     queries = unscaled_heads(model, queries, &scale);
     OnnxValue *keys = queries ? turn_back(model, node, turned) : NULL;

@@ -2,6 +2,8 @@
 //
 // An exporter spells `x.reshape([n, -1])` as Shape, Gather, Unsqueeze and Concat on small tensors.
 // Where their items are known, such a node gives way to a constant, a number or a list.
+#include <math.h>
+
 #include "interp/onnx/items.h"
 #include "interp/onnx/passes.h"
 
@@ -136,6 +138,22 @@ static bool write_slice(Folder *folder) {
                         3);
 }
 
+// Works out what a scale such as 1 / sqrt(size) comes to, once the size is a constant.
+static bool fold_scale(const OnnxNode *node, float *result) {
+    double a = 0, b = 0;
+    if (node->outputs.items[0]->type.element != ONNX_F32 || !onnx_number(onnx_input(node, 0), &a))
+        return false;
+    for (size_t i = 0; i < node->inputs.count; i++)
+        if (!onnx_number(node->inputs.items[i], &b) || node->inputs.items[i]->is_initializer ||
+            onnx_rank(node->inputs.items[i]) > 1)
+            return false;
+    *result = onnx_is(node, "Cast")   ? (float)a
+              : onnx_is(node, "Sqrt") ? sqrtf((float)a)
+              : onnx_is(node, "Div")  ? (float)a / (float)b
+                                      : NAN;
+    return !isnan(*result);
+}
+
 static bool fold_node(void *context, OnnxNode *node) {
     Folder folder = {context, node, false};
     OnnxValue *input = onnx_input(node, 0), *output = node->outputs.items[0];
@@ -144,6 +162,12 @@ static bool fold_node(void *context, OnnxNode *node) {
     if (does_nothing(node)) {
         output->replacement = input;
         return true;
+    }
+    float scale = 0;
+    if (fold_scale(node, &scale)) {
+        output->replacement =
+            onnx_constant(folder.model, DTYPE_F32, onnx_rank(output) == 1, &scale, 1);
+        return output->replacement != NULL;
     }
     Items items = {0};
     bool is_folded = items_fold(&folder, &items);

@@ -102,7 +102,12 @@ static Size earliest(Size size, const OnnxScope *scope) {
 
 int64_t onnx_known_size(OnnxValue *tensor, int axis) {
     Size size = earliest((Size){tensor, axis}, NULL);
-    return size.axis == ITSELF && size.value->constant ? onnx_ints(size.value).items[0] : -1;
+    const OnnxValue *value = size.value;
+    if (size.axis == ITSELF) return value->constant ? onnx_ints(value).items[0] : -1;
+    if (size.axis < 0 || size.axis >= onnx_rank(value)) return -1;
+    if (value->constant) return value->constant->shape.size[size.axis];
+    bool is_checked = !value->producer && value->graph->is_main; // by the signature of `forward`
+    return is_checked ? value->type.sizes[size.axis].size : -1;
 }
 
 static bool keeps_shape(const OnnxNode *node, const OnnxValues *sizes) {

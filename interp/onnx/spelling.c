@@ -214,7 +214,9 @@ static bool can_break(const char *line, const char *at) {
 static const char *find_break(const char *line, int depth, int room) {
     const char *best = NULL;
     int first_depth = depth, best_depth = 0;
-    for (const char *at = line; *at; at = step(at, &depth)) {
+    const char *targets_end = line + strspn(line, "abcdefghijklmnopqrstuvwxyz0123456789_, ");
+    bool skips = !depth && *targets_end == '=' && targets_end - line < room / 2;
+    for (const char *at = skips ? targets_end : line; *at; at = step(at, &depth)) {
         if (at - line > room && best) return best;
         if (!can_break(line, at) || (best && depth > best_depth)) continue;
         if (depth < first_depth && at - line <= room) return at; // what was broken ends its line

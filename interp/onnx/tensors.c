@@ -40,6 +40,15 @@ static OnnxScope *outside_layers(OnnxScope *scope) {
     return scope;
 }
 
+// The weights of recurrent operators have a layout of ONNX's own, so not PyTorch's names either.
+static const char *role_of(const OnnxValue *value, const OnnxNode *reader) {
+    static const char *const roles[] = {"input_weight", "recurrent_weight", "bias"};
+    bool is_recurrent = onnx_is(reader, "LSTM") || onnx_is(reader, "GRU") || onnx_is(reader, "RNN");
+    for (size_t i = 0; is_recurrent && i < COUNT_OF(roles); i++)
+        if (onnx_input(reader, i + 1) == value) return roles[i];
+    return "";
+}
+
 static bool place(Placer *placer, OnnxValue **slot, const OnnxNode *reader) {
     OnnxTree *tree = placer->tree;
     OnnxValue *value = *slot;
@@ -63,7 +72,7 @@ static bool place(Placer *placer, OnnxValue **slot, const OnnxNode *reader) {
     if (dot && !(scope = scope_at(tree, tree->root, value->name, (size_t)(dot - value->name))))
         return false;
     value->owner = outside_layers(scope);
-    value->member = dot ? dot + 1 : has_name ? value->name : "";
+    value->member = dot ? dot + 1 : has_name ? value->name : role_of(value, reader);
     value->is_learned = onnx_is_float(value) && value->is_initializer &&
                         !starts_with(value->member, "running_") &&
                         (has_name || !reader || !reader->torch_scopes);

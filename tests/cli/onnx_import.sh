@@ -97,7 +97,8 @@ fails 2 nnl call m.onnx . x.npy --db m.db
 error_has "has weights of its own"
 
 begin "an imported model can be trained"
-succeeds show 'value_and_grad(fn() { return model.blocks.0(ones([1, 2])).sum() }, model.blocks.0)[1]["up.bias"]'
+succeeds show 'value_and_grad(fn() { return model.blocks.0(ones([1, 2])).sum() },
+    model.blocks.0)[1]["up.bias"]'
 output_is "[2.0, 2.0, 2.0]"
 
 begin "a Sequential is a list, and a weight is turned to PyTorch's layout"
@@ -107,11 +108,12 @@ input x f32 n,2
 tensor val_0 f32 2,3 1 2 3 4 5 6
 tensor 3.weight f32 1,3 1
 a = MatMul x val_0 ^['','0','linear']
-b = Tanh a ^['','1','tanh']
+b = LeakyRelu a alpha=0.2 ^['','1','leaky_relu']
 y = Gemm b 3.weight transB=1 ^['','3','linear_1']
 output y
 END
-output_is "model = [Linear(2, 3, bias = false), Tanh(), Identity(), Linear(3, 1, bias = false)]"
+output_is \
+    "model = [Linear(2, 3, bias = false), LeakyRelu(0.2), Identity(), Linear(3, 1, bias = false)]"
 succeeds show 'model.0.weight.tolist()'
 output_is "[[1.0, 4.0], [2.0, 5.0], [3.0, 6.0]]"
 
@@ -196,11 +198,11 @@ END
 output_has "ln = LayerNorm(2, epsilon = 0.001)" "rms = RmsNorm(2, epsilon = 0.001)" \
     "silu(self.rms(gelu(self.ln(x))))"
 
-# Attention whose scale is $1.
+# attention_with DIVISOR AXIS BATCH: the last is that of the queries alone.
 attention_with() {
     source_of <<END
 opset 17
-input q f32 b,2,t,4
+input q f32 $3,2,t,4
 input k f32 b,2,t,4
 input v f32 b,2,t,4
 input bias f32 t,t
@@ -215,11 +217,33 @@ output y
 END
 }
 
-begin "attention is recognised, but not a softmax along another axis"
-succeeds attention_with 4 -1
+begin "attention is recognised, but not along another axis or with queries that broadcast"
+succeeds attention_with 4 -1 b
 output_has "return attention(q, k, v, bias, scale = 0.25)"
-succeeds attention_with 4 2
+succeeds attention_with 2 -1 b
+output_has "return attention(q, k, v, bias)"
+succeeds attention_with 4 2 b
 output_lacks "attention("
+succeeds attention_with 4 -1 1
+output_lacks "attention("
+
+begin "work that the first block does for all moves out, and the blocks become a loop"
+succeeds source_of <<'END'
+opset 17
+input x f32 2
+input gate f32 2
+tensor layers.0.gain f32 2 2
+tensor layers.1.gain f32 2 3
+shared = Neg gate ^['','layers.0','neg']
+a = Mul x layers.0.gain ^['','layers.0','mul']
+b = Add a shared ^['','layers.0','add']
+c = Mul b layers.1.gain ^['','layers.1','mul_1']
+y = Add c shared ^['','layers.1','add_1']
+output y
+END
+output_has "layers = [Layer() for _ in 0..2]" "param gain: [2]" "for block in self.layers {"
+succeeds show 'model(tensor([1.0, 2.0]), ones([2])).tolist()'
+output_is "[2.0, 8.0]"
 
 begin "brackets keep the order of operations"
 succeeds source_of <<'END'
