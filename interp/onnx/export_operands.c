@@ -29,16 +29,14 @@ DType dtype_of(const Exporter *e, const Item *x) {
 }
 
 static Term stacked(Exporter *e, const Item *first, size_t count, DType dtype) {
-    Term *parts = calloc(count, sizeof *parts), whole = {.dtype = dtype};
-    if (sketch_check(&e->sketch, parts || fail_memory(e->sketch.err))) {
-        for (size_t i = 0; i < count; i++, first = item_next(first))
-            parts[i] = first->type == VALUE_INT && !first->series && dtype == DTYPE_I64
-                           ? sketch_integers(&e->sketch, &first->integer, 1)
-                           : EMIT(TERMS(operand(e, first, dtype)), "Unsqueeze(a, [0])");
-        if (count == 1) whole = parts[0];
-        if (count > 1) sketch_node(&e->sketch, "Concat{axis=0}", parts, count, &whole, 1);
-    }
-    free(parts);
+    Term *parts = sketch_allocate(&e->sketch, count * sizeof *parts), whole = {.dtype = dtype};
+    if (!parts) return whole;
+    for (size_t i = 0; i < count; i++, first = item_next(first))
+        parts[i] = first->type == VALUE_INT && !first->series && dtype == DTYPE_I64
+                       ? sketch_integers(&e->sketch, &first->integer, 1)
+                       : EMIT(TERMS(operand(e, first, dtype)), "Unsqueeze(a, [0])");
+    if (count == 1) return parts[0];
+    sketch_node(&e->sketch, "Concat{axis=0}", parts, count, &whole, 1);
     return whole;
 }
 
@@ -49,9 +47,9 @@ static Term list_term(Exporter *e, const Item *list, DType dtype) {
             return stacked(e, list + 1, list->count, dtype);
     Shape shape = {.rank = rank_of(e, list)};
     for (int axis = 0; axis < shape.rank; axis++) shape.size[axis] = list[axis].count;
-    char *data = malloc(list->extent * sizeof(int64_t)), *at = data;
-    if (!sketch_check(&e->sketch, data || fail_memory(e->sketch.err))) {
-        free(data);
+    char *data = malloc(list->extent * dtype_size(dtype)), *at = data;
+    if (!data) {
+        sketch_check(&e->sketch, fail_memory(e->sketch.err));
         return (Term){0};
     }
     for (const Item *item = list; item < item_next(list); item++) {

@@ -137,36 +137,32 @@ static Term triangle(Exporter *e) {
 static Term joined(Exporter *e) {
     const Item *list = ARG(0), *item = list + 1;
     int axis = axis_of(e, ARG(1), rank_of(e, &e->result));
-    Term whole = {.dtype = dtype_of(e, &e->result)}, *parts = calloc(list->count, sizeof *parts);
-    if (sketch_check(&e->sketch, parts || fail_memory(e->sketch.err))) {
-        for (size_t i = 0; i < list->count; i++, item = item_next(item)) {
-            parts[i] = operand(e, item, whole.dtype);
-            if (e->mapping->text) parts[i] = EMIT(&parts[i], "%s(a, [%d])", e->mapping->text, axis);
-        }
-        char head[32];
-        (void)snprintf(head, sizeof head, "Concat{axis=%d}", axis);
-        sketch_node(&e->sketch, head, parts, list->count, &whole, 1);
+    Term whole = {.dtype = dtype_of(e, &e->result)};
+    Term *parts = sketch_allocate(&e->sketch, list->count * sizeof *parts);
+    for (size_t i = 0; parts && i < list->count; i++, item = item_next(item)) {
+        parts[i] = operand(e, item, whole.dtype);
+        if (e->mapping->text) parts[i] = EMIT(&parts[i], "%s(a, [%d])", e->mapping->text, axis);
     }
-    free(parts);
+    char head[32];
+    (void)snprintf(head, sizeof head, "Concat{axis=%d}", axis);
+    sketch_node(&e->sketch, head, parts, list->count, &whole, 1);
     return whole;
 }
 
 static Term split(Exporter *e) {
     size_t count = e->step->result_count;
     int axis = axis_of(e, ARG(2), rank_of(e, ARG(0)));
-    Item part = e->result, *sizes = calloc(count, sizeof *sizes);
-    if (sketch_check(&e->sketch, sizes || fail_memory(e->sketch.err))) {
-        Term inputs[2] = {as_it_is(e, ARG(0))};
-        for (size_t i = 0; i < count; i++, part.integer++) {
-            sizes[i] = *size_of(e, &part, axis);
-            e->results[i].dtype = inputs[0].dtype;
-        }
-        inputs[1] = vector_of(e, sizes, (int)count);
-        char head[32];
-        (void)snprintf(head, sizeof head, "Split{axis=%d}", axis);
-        sketch_node(&e->sketch, head, inputs, 2, e->results, count);
+    Item part = e->result, *sizes = sketch_allocate(&e->sketch, count * sizeof *sizes);
+    if (!sizes) return (Term){0};
+    Term inputs[2] = {as_it_is(e, ARG(0))};
+    for (size_t i = 0; i < count; i++, part.integer++) {
+        sizes[i] = *size_of(e, &part, axis);
+        e->results[i].dtype = inputs[0].dtype;
     }
-    free(sizes);
+    inputs[1] = vector_of(e, sizes, (int)count);
+    char head[32];
+    (void)snprintf(head, sizeof head, "Split{axis=%d}", axis);
+    sketch_node(&e->sketch, head, inputs, 2, e->results, count);
     return e->results[0];
 }
 

@@ -21,6 +21,11 @@ static bool check_memory(Sketch *sketch, bool ok) {
     return sketch_check(sketch, ok || sketch->failed || fail_memory(sketch->err));
 }
 
+void *sketch_allocate(Sketch *sketch, size_t size) {
+    void *memory = arena_alloc(&sketch->arena, size);
+    return check_memory(sketch, memory != NULL) ? memory : NULL;
+}
+
 const char *sketch_name(Sketch *sketch, const char *wanted) {
     size_t *last = table_get(&sketch->names, wanted);
     Text text = {0};

@@ -59,6 +59,7 @@ Term sketch_cast(Sketch *sketch, Term x, DType dtype);                  // adds 
 void sketch_port(Sketch *sketch, bool is_input, Term term, const Shape *shape,
                  const char *const *size_names);
 
+void *sketch_allocate(Sketch *sketch, size_t size); // zeroed, and freed with it; NULL fails
 bool sketch_check(Sketch *sketch, bool ok); // for a call that fills `err`: records its failure
 void sketch_free(Sketch *sketch);
 

@@ -1,6 +1,7 @@
 // reduce.c: sums, means and extremes over axes, what is built on them, and running sums.
 #include <assert.h>
 #include <math.h>
+#include <string.h>
 
 #include "interp/ops/pointwise.h"
 #include "kernels/rows.h"
@@ -34,19 +35,45 @@ static int64_t count_along(const Shape *shape, Axes axes) {
     return count;
 }
 
+// A bool is a byte of 0 or 1, so a product gathers the sum of eight in its top byte.
+static int64_t count_true(const Rows *rows, int64_t first) {
+    int64_t total = 0;
+    uint8_t spare[BLOCK_SIZE];
+    for (int64_t done = 0; done < rows->n; done += BLOCK_SIZE) {
+        size_t count = block_length(done, rows->n), i = 0;
+        const uint8_t *flags = reader_run(&rows->x, first + done, count, spare);
+        for (uint64_t eight = 0; i + sizeof eight <= count; i += sizeof eight) {
+            memcpy(&eight, flags + i, sizeof eight);
+            total += (int64_t)(eight * 0x0101010101010101U >> 56);
+        }
+        for (; i < count; i++) total += flags[i];
+    }
+    return total;
+}
+
+// Of the reductions of bools, only the mean is real.
 static double fold_reals(const Rows *rows, int64_t first) {
     const Reducer *reducer = rows->reducer;
+    if (rows->x.dtype == DTYPE_BOOL) return (double)count_true(rows, first) / (double)rows->n;
     double total = reducer->identity, x[BLOCK_SIZE];
     for (int64_t done = 0; done < rows->n; done += BLOCK_SIZE) {
         size_t count = block_length(done, rows->n);
         reader_convert(&rows->x, first + done, count, DTYPE_F64, x);
         if (done == 0 && reducer->selects) total = x[0];
-        for (size_t i = 0; i < count; i++) total = reducer->fold->binary(total, x[i]);
+        if (reducer->fold == &op_add)
+            for (size_t i = 0; i < count; i++) total += x[i];
+        else
+            for (size_t i = 0; i < count; i++) total = reducer->fold->binary(total, x[i]);
     }
     return reducer->averages ? total / (double)rows->n : total;
 }
 
 static int64_t fold_integers(const Rows *rows, int64_t first, DType wide) {
+    if (rows->x.dtype == DTYPE_BOOL) {
+        int64_t count = count_true(rows, first);
+        const Pointwise *op = rows->reducer->fold;
+        return op == &op_add ? count : op == &op_or || op == &op_max ? count > 0 : count == rows->n;
+    }
     IntegerFunction *fold = integer_function(rows->reducer->fold, wide);
     int64_t total = rows->reducer->identity, x[BLOCK_SIZE];
     for (int64_t done = 0; done < rows->n; done += BLOCK_SIZE) {
@@ -152,14 +179,20 @@ static Node *extreme_slope(Builder *b, Node *x, Node *y, Axes axes) {
 
 static const Reducer reduce_prod;
 
-// The product of the others. Zeros are counted apart, so that nothing is divided by one.
+// The product of the others. Zeros are counted apart, so that nothing is divided by one. A lone
+// zero among the others stays a factor, for the sake of the second derivative.
 static Node *product_slope(Builder *b, Node *x, Node *y, Axes axes) {
     (void)y;
     Node *is_zero = build_compare(b, IS_EQUAL, x, build_integer(b, 0));
     Node *factors = build_where(b, is_zero, build_integer(b, 1), x);
     Node *others = build_div(b, build_reduce(b, &reduce_prod, factors, axes), factors);
-    Node *zeros = build_reduce(b, &reduce_sum, is_zero, axes);
-    return build_where(b, build_compare(b, IS_EQUAL, zeros, is_zero), others, build_integer(b, 0));
+    Node *zero = build_integer(b, 0), *zeros = build_where(b, is_zero, x, zero);
+    Node *count = build_reduce(b, &reduce_sum, is_zero, axes);
+    count = build_sub(b, count, build_cast(b, is_zero, DTYPE_I64));
+    Node *lone =
+        build_mul(b, others, build_sub(b, build_reduce(b, &reduce_sum, zeros, axes), zeros));
+    lone = build_where(b, build_compare(b, IS_EQUAL, count, build_integer(b, 1)), lone, zero);
+    return build_where(b, build_compare(b, IS_EQUAL, count, zero), others, lone);
 }
 
 #define REDUCER(op_name)                                                                           \

@@ -20,6 +20,7 @@ typedef struct {
 struct Heap {
     size_t holders; // its maker, and each buffer or charge in use
     size_t used, spare, peak;
+    size_t charged; // the part of `used` that is in no buffer
     uint64_t clock;
     Bin bins[CLASS_COUNT];
 };
@@ -54,15 +55,25 @@ void heap_close(Heap *heap) {
     free(heap);
 }
 
-void heap_charge(Heap *heap, size_t size) {
+static void start_using(Heap *heap, size_t size) {
     heap->holders++;
     heap->used += size;
     if (heap->used > heap->peak) heap->peak = heap->used;
 }
 
-void heap_refund(Heap *heap, size_t size) {
+static void stop_using(Heap *heap, size_t size) {
     heap->used -= size;
     heap_close(heap);
+}
+
+void heap_charge(Heap *heap, size_t size) {
+    heap->charged += size;
+    start_using(heap, size);
+}
+
+void heap_refund(Heap *heap, size_t size) {
+    heap->charged -= size;
+    stop_using(heap, size);
 }
 
 size_t heap_peak(const Heap *heap) { return heap->peak; }
@@ -86,10 +97,11 @@ static char *allocate_bytes(size_t size) {
 }
 
 // The heap grows to a little over what was ever in use at once, as sizes seldom match exactly.
+// Packed weights never come back to it, so they earn no such margin.
 static Buffer *grow(Heap *heap, size_t size) {
     size_t used = heap->used + size;
     size_t peak = used > heap->peak ? used : heap->peak;
-    trim(heap, peak - used + peak / 4 + SPARE_ALLOWANCE);
+    trim(heap, peak - used + (peak - heap->charged) / 4 + SPARE_ALLOWANCE);
 
     Buffer *buffer = malloc(sizeof *buffer);
     if (!buffer) return NULL;
@@ -124,7 +136,7 @@ Buffer *buffer_new(Heap *heap, size_t size) {
     }
     *buffer = (Buffer){
         .refs = 1, .size_class = size_class, .bytes = buffer->bytes, .size = size, .heap = heap};
-    heap_charge(heap, size);
+    start_using(heap, size);
     return buffer;
 }
 
@@ -139,5 +151,5 @@ void buffer_release(Buffer *buffer) {
     buffer->next_spare = bin->spare;
     bin->spare = buffer;
     heap->spare += buffer->size;
-    heap_refund(heap, buffer->size);
+    stop_using(heap, buffer->size);
 }

@@ -134,6 +134,7 @@ def test_layer(nnl, case):
 TEXTS = [[ids(1, 1)], [ids(3, 45)]]
 PICTURES = [[normal(1, 3, 32, 32)], [normal(2, 3, 45, 70)]]
 MODELS = [
+    ("bert", "Bert(50, 64, 2, 16, 2, 2)", TEXTS, ["batch", "time"]),
     ("gpt2", "Gpt2(50, 64, 16, 2, 2)", TEXTS, ["batch", "time"]),
     ("llama", "Llama(50, 64, 16, 32, 2, 4, 2)", TEXTS, ["batch", "time"]),
     ("t5", "T5(50, 64, 16, 32, 2, n_head = 2, d_head = 8)", TEXTS, ["batch", "length"]),
@@ -143,7 +144,12 @@ MODELS = [
         PICTURES,
         ["batch", 3, "height", "width"],
     ),
-    ("mobilenet", "MobileNetV2(5, 0.25)", PICTURES, ["batch", 3, "height", "width"]),
+    (
+        "mobilenet",
+        "MobileNetV2(5, 0.25, tf_padding = false)",
+        PICTURES,
+        ["batch", 3, "height", "width"],
+    ),
     ("vit", "Vit(5, 32, 8, 16, 2, 2)", [PICTURES[0], [normal(3, 3, 32, 32)]], ["batch", 3, 32, 32]),
 ]
 
@@ -154,6 +160,11 @@ MODELS = [
 def test_model(nnl, family, source, trials, shape):
     graph = check(nnl, nnl.write(f"use models.{family}\nmodel = {source}"), ".", *trials)
     assert sizes(graph.input[0]) == shape
+
+
+def test_tensorflows_padding(nnl):
+    script = nnl.write("use models.mobilenet\nmodel = MobileNetV2(5, 0.25)")
+    check(nnl, script, ".", PICTURES[1], shapes=["_x3x45x70"])
 
 
 def test_optional_inputs(nnl):
@@ -175,3 +186,5 @@ def test_whisper(nnl):
     nnl("import", download("openai/whisper-tiny"), "-o", "whisper.db")
     graph = check(nnl, "whisper.db", ".", [normal(2, 80, 3000), ids(2, 7)])
     assert sizes(graph.output[0]) == ["batch", "time", 51865]
+    graph = check(nnl, "whisper.db", "encoder", [normal(1, 80, 3000)])
+    assert sizes(graph.output[0]) == ["batch", 1500, 384]
