@@ -10,7 +10,7 @@ def torch_encoder(folder, ids):
     from transformers import AutoModel
 
     torch.set_num_threads(THREADS)
-    model = AutoModel.from_pretrained(folder, add_pooling_layer=False).eval()
+    model = AutoModel.from_pretrained(folder).eval()
     ids = torch.from_numpy(ids)
     return torch.inference_mode()(lambda: model(ids)[0].numpy())
 
