@@ -130,11 +130,10 @@ static Node *bitcast(Builder *b, Node *x, const Value *args) {
     if (dtype_size(to) != dtype_size(x->dtype))
         return build_fail(b, "bitcast needs dtypes of one size, got %s and %s",
                           dtype_name(x->dtype), dtype_name(to));
+    DType seen = to == DTYPE_BOOL ? DTYPE_U8 : to; // a bool is only ever 0 or 1
     x = build_constant(b, x);
-    Node *y =
-        x ? build_node(b, &op_bitcast, to == DTYPE_BOOL ? DTYPE_U8 : to, &x->shape, &x, 1, NULL)
-          : NULL;
-    return build_cast(b, y, to); // a bool is only ever 0 or 1
+    Node *y = x ? build_node(b, &op_bitcast, seen, &x->shape, &x, 1, NULL) : NULL;
+    return y ? build_cast(b, y, to) : NULL;
 }
 
 // A weight is read again and again, so it is made contiguous once.
