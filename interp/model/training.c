@@ -19,7 +19,10 @@ static bool has_own_file(Model *model) {
 
 // Makes this process the one trainer of a file that the script still fits.
 static bool claim(Model *model) {
-    return store_is_claimed(model->store) || (model_check_fits(model) && model_claim(model));
+    if (store_is_claimed(model->store)) return true;
+    if (model_check_fits(model)) return model_claim(model);
+    return prompt_statements(model->vm) > 0 &&
+           error_append(model->err, "; to train the tree as it is now, :save it first");
 }
 
 // Gives none when there is no file to write. The builtins below it are for when there is.

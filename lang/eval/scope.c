@@ -167,6 +167,17 @@ static bool some_child_is(Vm *vm, const char *name) {
     return is_found;
 }
 
+// The caller may pass any kind of module for it, and so one from a file that this one does not use.
+static bool is_module_parameter(const Ast *ast, const Code *around) {
+    for (int i = 0; ast->kind == AST_NAME && i < around->parameter_count; i++) {
+        const Parameter *parameter = &around->parameters[i];
+        if (strcmp(parameter->name, ast->name.text) == 0)
+            return parameter->type && parameter->type->kind == AST_TYPE &&
+                   parameter->type->type.name && strcmp(parameter->type->type.name, "module") == 0;
+    }
+    return false;
+}
+
 static bool is_defined(Vm *vm, Global *global) {
     return global->is_assigned || global_meaning(vm, global);
 }
@@ -184,7 +195,7 @@ static bool check_mention(Vm *vm, const Ast *ast, const Code *around) {
     if (is_self(ast->member.object))
         return code_has_member(around->module, name) || fail_no_member(vm, around->module, name);
     return !function || some_module_has(vm, name) || some_child_is(vm, name) ||
-           fail_unknown_function(vm, function);
+           is_module_parameter(ast->member.object, around) || fail_unknown_function(vm, function);
 }
 
 bool vm_check_names(Vm *vm) {

@@ -70,3 +70,9 @@ output_is "ok: [1, 4] -> [1, 2]"
 echo 'model = [Linear(4, 8), Linear(8, 3)]' >other.nnl
 fails 1 nnl check other.nnl --db m.db
 error_has "'1." "is [3" "but [2"
+
+begin "a parameter that is any module may have any method"
+echo 'fn f(m: module) { return m.transcribe() }' >library.nnl
+succeeds nnl check library.nnl
+echo 'fn f(x: tensor) { return x.transcribe() }' >library.nnl
+fails 1 nnl check library.nnl

@@ -52,8 +52,10 @@ add_lora(model, "0")
 unfreeze(model.2.bias)
 unfreeze(model.1)
 :undo
+checkpoint("early")
 :save
 END
+error_has ":save it first"
 succeeds nnl sql typed.db "SELECT path FROM tensors WHERE role = 'param' AND NOT frozen"
 output_is 0.lora_A.weight 0.lora_B.weight 2.bias
 succeeds nnl repl typed.db \
