@@ -2,7 +2,7 @@
 //
 // A leaf kernel works on one thread over contiguous runs. It does not allocate or fail, and needs
 // no alignment. Whole operations, which split their work among threads, take a Cpu: see matmul.h,
-// conv.h, pooling.h, attention.h, rows.h, copy.h and fft.h. Those that return bool return false
+// narrow.h, conv.h, pooling.h, attention.h, rows.h, copy.h and fft.h. Those that can fail do so
 // only when memory runs out. Everywhere, sizes may be zero, strides count elements, an output
 // overlaps no input unless that is allowed in so many words, and results do not depend on the
 // number of threads.
@@ -80,6 +80,7 @@ typedef struct {
     const Elementwise *elementwise;
     // The rest serves the whole operations, and is described in leaves.h.
     const struct MatmulLeaves *matmul;
+    const struct NarrowLeaves *narrow;
     const struct AttentionLeaves *attention;
     const struct RowLeaves *rows;
     const struct WindowLeaves *window;

@@ -7,6 +7,7 @@
 
 #include "kernels/channels.h"
 #include "kernels/matmul.h"
+#include "kernels/narrow.h"
 #include "kernels/rows.h"
 #include "kernels/window.h"
 
@@ -59,6 +60,34 @@ typedef struct MatmulLeaves {
     // Copies from: [rows, columns] into contiguous rows. Keeps the bits of any 4-byte element.
     void (*gather)(size_t rows, size_t columns, float *to, ptrdiff_t to_row, const Matrix *from);
 } MatmulLeaves;
+
+// A narrow panel is a series of groups of GROUP_DEPTH rows, of which the last is padded with zeros.
+// A group of f16 is its rows in order. One of q8 or q4 starts with the f16 scale of each column.
+// The rest of it, and all of a group of bf16, is lines of a 32-bit word for each column: a column's
+// words, from line to line, are its bytes in the model file.
+enum { GROUP_DEPTH = 32, NARROW_STREAMS = 4 };
+
+static inline bool has_scales(Narrow narrow) { return narrow >= NARROW_Q8; }
+static inline size_t group_bytes(Narrow narrow) { // for each column
+    return narrow == NARROW_Q8 ? 34 : narrow == NARROW_Q4 ? 18 : 64;
+}
+
+// Adds a: [m, k], which is contiguous, times panels that follow each other, to the sums. m is at
+// most TILE_ROWS, and k is whole groups.
+typedef struct {
+    Narrow narrow;
+    size_t m, k, panels;
+    const float *a;
+    const char *b;
+    float *sums;
+    size_t sums_row;
+} NarrowBlock;
+
+typedef struct NarrowLeaves {
+    void (*multiply)(const NarrowBlock *block); // is best with a multiple of NARROW_STREAMS panels
+    void (*decode)(Narrow narrow, size_t groups, float *panel, const char *from);
+    void (*decode_column)(Narrow narrow, size_t k, float *y, const char *from, size_t column);
+} NarrowLeaves;
 
 // These work on panels with a column for each query. `state` is a panel of two rows: the largest
 // score so far, and the sum of the weights so far.

@@ -56,9 +56,24 @@ void packed_free(Packed *packed) {
 size_t packed_bytes(const Packed *packed) { return packed->floats * sizeof(float); }
 
 void packed_column(const Packed *packed, size_t column, float *y) {
+    if (packed->narrow) {
+        narrow_column(packed, column, y);
+        return;
+    }
     size_t width = packed->panel_width, lane = column % width;
     const float *panel = packed->panels + (column - lane) * packed->k;
     for (size_t i = 0; i < packed->k; i++) y[i] = panel[i * width + lane];
+}
+
+void finish_rows(const Cpu *cpu, const Matmul *matmul, size_t batch, size_t column, size_t n,
+                 float *sums, size_t sums_row) {
+    for (size_t i = 0; i < matmul->m; i++) {
+        ptrdiff_t row = strided(batch, matmul->y_batch) + strided(i, matmul->y_row);
+        Sums run = {
+            .n = n, .y = matmul->y, .offset = row + (ptrdiff_t)column, .bias_index = column};
+        run.sums = sums + i * sums_row;
+        epilogue_apply(cpu->kernels->elementwise, &matmul->epilogue, &run);
+    }
 }
 
 // A product of so few rows that its time goes into reading b, which packing would only add to.
@@ -85,15 +100,7 @@ static void run_few_rows(void *context, size_t begin, size_t end, int thread) {
         block.b = matrix_from(matmul->b, batch, 0, column);
         block.n = smaller(few->columns, matmul->n - column);
         few->leaf(1, &block);
-        for (size_t i = 0; i < block.m; i++) {
-            ptrdiff_t row = strided(batch, matmul->y_batch) + strided(i, matmul->y_row);
-            Sums run = {.n = block.n,
-                        .sums = sums + i * few->columns,
-                        .y = matmul->y,
-                        .offset = row + (ptrdiff_t)column,
-                        .bias_index = column};
-            epilogue_apply(kernels->elementwise, &matmul->epilogue, &run);
-        }
+        finish_rows(few->cpu, matmul, batch, column, block.n, sums, few->columns);
     }
 }
 
@@ -145,6 +152,8 @@ bool cpu_matmul(const Cpu *cpu, const Matmul *matmul) {
     Matmul simple = *matmul;
     merge_batch(&simple);
     turn_column_to_row(&simple);
+    if (simple.packed && simple.packed->narrow && simple.m <= TILE_ROWS)
+        return narrow_multiply(cpu, &simple);
     bool in_place = !simple.packed && (simple.b.row == 1 || simple.b.column == 1);
     if (in_place && simple.m <= MATMUL_FEW_ROWS && simple.k > 0)
         return multiply_few_rows(cpu, &simple);

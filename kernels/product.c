@@ -49,17 +49,21 @@ static void find_panels(const Plan *plan, Slice *slice, float *scratch) {
     const MatmulLeaves *leaves = plan->cpu->kernels->matmul;
     const Packed *packed = plan->matmul->packed;
     size_t width = leaves->panel_width;
-    if (packed) {
+    if (packed && !packed->narrow) {
         slice->panels = packed->panels + slice->column * packed->k + slice->k * width;
         slice->panel_stride = packed->k * width;
         return;
     }
-    for (size_t j = 0; j < slice->columns; j += width)
-        panel_fill(leaves, slice->depth, smaller(width, slice->columns - j),
-                   scratch + j * slice->depth,
-                   matrix_from(plan->matmul->b, slice->batch, slice->k, slice->column + j));
+    for (size_t j = 0; j < slice->columns; j += width) {
+        float *panel = scratch + j * plan->depth;
+        if (packed)
+            narrow_panel(packed, slice->k, slice->depth, slice->column + j, panel);
+        else
+            panel_fill(leaves, slice->depth, smaller(width, slice->columns - j), panel,
+                       matrix_from(plan->matmul->b, slice->batch, slice->k, slice->column + j));
+    }
     slice->panels = scratch;
-    slice->panel_stride = slice->depth * width;
+    slice->panel_stride = plan->depth * width;
 }
 
 // Rows that are not contiguous would take a cache line for each element, so they are copied.
@@ -192,14 +196,15 @@ static void straighten_rows(const Cpu *cpu, Matmul *matmul) {
 
 bool product_run(const Cpu *cpu, const Matmul *matmul) {
     bool streams = matmul->packed && matmul->m <= TILE_ROWS;
+    bool decodes = matmul->packed && matmul->packed->narrow;
     Matmul own = *matmul;
     Plan plan = {.cpu = cpu, .matmul = &own};
-    plan.depth =
-        even_block(larger(matmul->k, 1), streams ? STREAM_DEPTH : SLICE_DEPTH, LINE_FLOATS);
+    plan.depth = even_block(larger(matmul->k, 1), streams ? STREAM_DEPTH : SLICE_DEPTH,
+                            decodes ? GROUP_DEPTH : LINE_FLOATS);
     choose_blocks(&plan);
     if (own.a.column != 1 && own.batch == 1 && plan.column_blocks > 2) straighten_rows(cpu, &own);
     plan.sums_floats = (matmul->k > plan.depth ? plan.rows : TILE_ROWS) * plan.columns;
-    plan.panel_floats = matmul->packed ? 0 : plan.depth * plan.columns;
+    plan.panel_floats = matmul->packed && !decodes ? 0 : plan.depth * plan.columns;
     plan.a_floats = own.a.column == 1 ? 0 : plan.rows * plan.depth;
     size_t floats = plan.sums_floats + plan.panel_floats + plan.a_floats;
     if (!pool_reserve(cpu->pool, floats * sizeof(float))) return false;

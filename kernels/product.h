@@ -12,6 +12,8 @@ struct Packed {
     float *panels; // of a matrix: [n / panel_width rounded up, k, panel_width]
     size_t floats;
     size_t k, n, panel_width;        // of a matrix
+    Narrow narrow;                   // of a matrix whose panels are not floats
+    const NarrowLeaves *leaves;      // that read those
     const struct ConvMethod *method; // that laid out a convolution's weight; NULL for a matrix
     size_t groups;                   // of that convolution
 };
@@ -19,6 +21,16 @@ struct Packed {
 Packed *packed_allocate(size_t floats); // NULL if memory runs out
 
 bool product_run(const Cpu *cpu, const Matmul *matmul); // none of batch, m and n is zero
+
+// For a narrow weight: a product of at most TILE_ROWS rows; `rows` rows of a panel as floats, from
+// the start of a group on and rounded up to whole groups; and packed_column.
+bool narrow_multiply(const Cpu *cpu, const Matmul *matmul);
+void narrow_panel(const Packed *packed, size_t row, size_t rows, size_t column, float *panel);
+void narrow_column(const Packed *packed, size_t column, float *y);
+
+// Applies the epilogue to n columns of all the rows of one product of a batch.
+void finish_rows(const Cpu *cpu, const Matmul *matmul, size_t batch, size_t column, size_t n,
+                 float *sums, size_t sums_row);
 
 // A table of an Indexed product for rows or columns that are evenly spaced.
 static inline void fill_offsets(ptrdiff_t *offsets, size_t count, ptrdiff_t step) {

@@ -3,7 +3,9 @@
 
 #include <stdlib.h>
 
+#include "interp/exec/narrowing.h"
 #include "interp/ops/conv.h"
+#include "interp/ops/index.h"
 #include "interp/ops/matmul.h"
 
 typedef struct {
@@ -37,28 +39,51 @@ static bool use_plain(Job *job, Node *input) {
     return load_leaf(input, job->heap, job->err);
 }
 
-static Packing *pack(Job *job, const Node *product) {
-    Node *weight = product->inputs[1];
-    Packing *packing = malloc(sizeof *packing);
-    bool convolves = conv_takes_packed(product);
-    Packed *packed =
-        packing ? (convolves ? conv_pack_weight : matmul_pack)(product, job->cpu) : NULL;
-    if (!packed) {
-        free(packing);
+// Takes over `packed`, which may be NULL. Gives NULL if it is, or if memory runs out.
+static Packing *keep(Job *job, Node *weight, Packed *packed, bool transposed) {
+    Packing *packing = packed ? malloc(sizeof *packing) : NULL;
+    if (!packing) {
+        packed_free(packed);
         return NULL;
     }
-    *packing = (Packing){{weight->derived, packing_destroy},
-                         packed,
-                         job->cpu->kernels,
-                         !convolves && matmul_is_transposed(product),
-                         job->heap};
+    *packing = (Packing){
+        {weight->derived, packing_destroy}, packed, job->cpu->kernels, transposed, job->heap};
     weight->derived = &packing->derived;
     heap_charge(job->heap, packed_bytes(packed));
     return packing;
 }
 
+static Packing *pack(Job *job, const Node *product) {
+    Node *weight = product->inputs[1];
+    if (conv_takes_packed(product))
+        return keep(job, weight, conv_pack_weight(product, job->cpu), false);
+    return keep(job, weight, matmul_pack(product, job->cpu), matmul_is_transposed(product));
+}
+
+static bool use_packed(Job *job, Node *weight, const Packing *packing) {
+    if (weight->origin && weight->value.buffer) tensor_clear(&weight->value);
+    job->packed = packing->packed;
+    return true;
+}
+
+// Gives an [out, in] weight its narrow form, if it can have one and has no other.
+static bool try_narrow(Job *job, Node *weight) {
+    if (!weight->origin || weight->read_plain || node_derived(weight, packing_destroy)) return true;
+    Packed *packed;
+    return pack_narrow(job, weight, &packed) &&
+           (!packed || keep(job, weight, packed, true) || fail_memory(job->err));
+}
+
+static bool use_table(Job *job, Node *table) {
+    if (!try_narrow(job, table)) return false;
+    Packing *packing = (Packing *)node_derived(table, packing_destroy);
+    bool serves = packing && packing->transposed && packed_is_narrow(packing->packed);
+    return serves ? use_packed(job, table, packing) : use_plain(job, table);
+}
+
 static bool use_right_operand(Job *job, const Node *product) {
     Node *weight = product->inputs[1];
+    if (matmul_is_transposed(product) && !try_narrow(job, weight)) return false;
     Packing *packing = (Packing *)node_derived(weight, packing_destroy);
     if (!packing) {
         if (!load_leaf(weight, job->heap, job->err)) return false;
@@ -72,9 +97,7 @@ static bool use_right_operand(Job *job, const Node *product) {
     if (packing->kernels != job->cpu->kernels ||
         packing->transposed != matmul_is_transposed(product))
         return use_plain(job, weight);
-    if (weight->origin && weight->value.buffer) tensor_clear(&weight->value);
-    job->packed = packing->packed;
-    return true;
+    return use_packed(job, weight, packing);
 }
 
 // A convolution always reads packed filters, so it keeps them for any weight that it meets again.
@@ -90,12 +113,12 @@ static bool use_filters(Job *job, const Node *conv) {
         packing = lasts ? pack(job, conv) : NULL;
         if (!packing) return true;
     }
-    if (weight->origin && weight->value.buffer) tensor_clear(&weight->value);
-    job->packed = packing->packed;
-    return true;
+    return use_packed(job, weight, packing);
 }
 
 bool weights_prepare(Job *job, const Node *node) {
+    if (take_reads_rows(node))
+        return use_plain(job, node->inputs[1]) && use_table(job, node->inputs[0]);
     bool convolves = conv_takes_packed(node), packs = convolves || matmul_takes_packed(node);
     for (uint32_t i = 0; i < node->input_count; i++)
         if (!(packs && i == 1) && !use_plain(job, node->inputs[i])) return false;

@@ -9,6 +9,7 @@
 #include "interp/formats/json.h"
 #include "interp/store/store.h"
 #include "lang/eval/print.h"
+#include "lang/graph/encoding.h"
 
 // The size of a stored chunk, which is then read with no copy.
 enum { PIECE_BYTES = 1 << 20 };
@@ -53,7 +54,8 @@ static bool comes_or_goes(const Comparison *c, const char *module) {
 
 static bool have_one_hash(const Origin *a, const Origin *b) {
     const char *x = store_hash(a), *y = store_hash(b);
-    return x && y && a->dtype == b->dtype && strcmp(x, y) == 0;
+    return x && y && a->dtype == b->dtype && origin_encoding(a) == origin_encoding(b) &&
+           strcmp(x, y) == 0;
 }
 
 static bool read_piece(Comparison *c, int side, Origin *origin, size_t first, size_t count,
@@ -151,7 +153,8 @@ static void describe_tensor(const Comparison *c, const Manifest *manifest, const
     const Origin *origin = origin_of(manifest, row);
     text_format(out, "%s%s", dtype_name(row->dtype), shape_show(&origin->shape).text);
     if (c->options.tensors_only) return;
-    if (origin->dtype != row->dtype) text_format(out, " stored as %s", dtype_name(origin->dtype));
+    if (origin->dtype != row->dtype || origin_encoding(origin))
+        text_format(out, " stored as %s", origin_encoding_name(origin));
     text_add(out, row->role == TENSOR_BUFFER ? " buffer" : row->frozen ? " frozen" : "");
     if (row->tied_to) text_format(out, " tied to %s", row->tied_to);
 }

@@ -1,8 +1,11 @@
 // index.c: reading and writing a tensor at positions that other tensors hold.
+#include "interp/ops/index.h"
+
 #include <inttypes.h>
 #include <string.h>
 
 #include "interp/ops/args.h"
+#include "kernels/matmul.h"
 
 // The inputs of take are x and the indices. Those of put are x, the indices and the values.
 typedef struct {
@@ -14,8 +17,9 @@ typedef struct {
 typedef struct {
     Reader outer, inner;
     int64_t outer_count, inner_count, position_count;
-    int64_t *offsets; // in bytes
-    char *picked;     // [outer, position, inner]
+    int64_t *offsets;     // in bytes
+    char *picked;         // [outer, position, inner]
+    const Packed *packed; // if set, it stands in for the tensor, with a column for each of its rows
 } Selection;
 
 static bool add_offsets(Job *job, const Selection *selection, const Shape *positions,
@@ -77,13 +81,23 @@ static void take_rows(void *context, size_t begin, size_t end, int thread) {
     }
 }
 
+static void take_packed_rows(void *context, size_t begin, size_t end, int thread) {
+    (void)thread;
+    const Selection *selection = context;
+    size_t size = (size_t)selection->inner_count * sizeof(float);
+    for (size_t row = begin; row < end; row++)
+        packed_column(selection->packed, (size_t)selection->offsets[row] / size,
+                      (float *)(selection->picked + row * size));
+}
+
 static bool take_run(Job *job) {
-    Selection selection;
-    if (!select_from(job, job_input(job, 0), &job->out->shape, &selection) || !job_allocate(job))
-        return false;
+    Tensor x = *job_input(job, 0);
+    if (job->packed) tensor_set_row_major(&x);
+    Selection selection = {.packed = job->packed};
+    if (!select_from(job, &x, &job->out->shape, &selection) || !job_allocate(job)) return false;
     selection.picked = job->out->data;
     job_parallel(job, selection.outer_count * selection.position_count, selection.inner_count + 16,
-                 take_rows, &selection);
+                 job->packed ? take_packed_rows : take_rows, &selection);
     return true;
 }
 
@@ -101,6 +115,12 @@ static void take_grad(Builder *b, const Backward *back) {
 
 static const Op op_take = {
     .name = "take", .params_size = sizeof(IndexParams), .run = take_run, .grad = take_grad};
+
+bool take_reads_rows(const Node *node) {
+    const IndexParams *params = (const IndexParams *)node->params;
+    return node->op == &op_take && node->dtype == DTYPE_F32 && node->inputs[0]->shape.rank == 2 &&
+           params->axis == 0 && params->count == 1;
+}
 
 // On one thread and in order, so that of equal indices the last wins.
 static bool put_run(Job *job) {

@@ -79,7 +79,7 @@ struct Job {
     bool keeps_inputs; // a gradient may need them, so none may be written over
 
     Tail tail;                   // for a product
-    const struct Packed *packed; // for matmul: if set, it stands in for the second input
+    const struct Packed *packed; // if set, it stands in for a product's weight or a lookup's table
     Node *const *chain;          // for pointwise ops that run as one; they end with `node`
     size_t chain_length;
     AxisOrder order;       // of the result's memory: see job_follow()

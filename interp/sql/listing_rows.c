@@ -140,7 +140,7 @@ static bool tensor_cell(Catalog *catalog, size_t index, int column, Cell *cell) 
         text_add(scratch(catalog), shape_json(&origin->shape).text);
         return scratch_cell(catalog, SQLITE_TEXT, cell);
     case SIZE: *cell = cell_integer(shape_elements(&origin->shape)); return true;
-    case BYTES: *cell = cell_integer((int64_t)origin_bytes(origin)); return true;
+    case BYTES: *cell = cell_integer((int64_t)origin_bytes(origin_stored(origin))); return true;
     case POSITION: *cell = cell_integer((int64_t)index); return true;
     default:
         if (column >= FIRST_MEASURE)
@@ -152,7 +152,7 @@ static bool tensor_cell(Catalog *catalog, size_t index, int column, Cell *cell) 
                          cell_integer(row->frozen),
                          cell_text(row->tied_to),
                          cell_text(dtype_name(row->dtype)),
-                         cell_text(dtype_name(origin->dtype))}[column];
+                         cell_text(origin_encoding_name(origin))}[column];
         return true;
     }
 }
@@ -162,10 +162,12 @@ static bool count_chunks(Catalog *catalog, size_t *rows) {
     Listings *listings = catalog->listings;
     if (!manifest) return false;
     listings->pieces.count = 0;
-    for (size_t i = 0; i < manifest->tensors.count; i++)
-        for (size_t seq = 0; seq * CHUNK_BYTES < origin_bytes(manifest->tensors.items[i].origin);
+    for (size_t i = 0; i < manifest->tensors.count; i++) {
+        const Origin *origin = manifest->tensors.items[i].origin;
+        for (size_t seq = 0; seq * chunk_bytes_of(origin) < origin_bytes(origin_stored(origin));
              seq++)
             if (!array_push(&listings->pieces, (Piece){i, seq})) return fail_memory(&catalog->err);
+    }
     *rows = listings->pieces.count;
     return true;
 }
@@ -174,10 +176,10 @@ static bool chunk_cell(Catalog *catalog, size_t index, int column, Cell *cell) {
     enum { PATH, SEQ, DATA };
     Piece piece = catalog->listings->pieces.items[index];
     const TensorRow *row = &catalog->newest->manifest.tensors.items[piece.tensor];
-    size_t offset = piece.seq * CHUNK_BYTES, rest = origin_bytes(row->origin) - offset;
-    if (column == DATA)
-        return blob_cell(catalog, row->origin, offset, rest < CHUNK_BYTES ? rest : CHUNK_BYTES,
-                         cell);
+    Origin *stored = origin_stored(row->origin);
+    size_t size = chunk_bytes_of(row->origin), offset = piece.seq * size;
+    size_t rest = origin_bytes(stored) - offset;
+    if (column == DATA) return blob_cell(catalog, stored, offset, rest < size ? rest : size, cell);
     *cell = column == PATH ? cell_text(row->path) : cell_integer((int64_t)piece.seq);
     return true;
 }

@@ -25,7 +25,7 @@ static uint64_t total_bytes(const Manifest *manifest) {
         total += origin_bytes(manifest->assets.items[i].data);
     for (size_t i = 0; i < manifest->tensors.count; i++)
         if (!manifest->tensors.items[i].tied_to)
-            total += origin_bytes(manifest->tensors.items[i].origin);
+            total += origin_bytes(origin_stored(manifest->tensors.items[i].origin));
     for (size_t i = 0; i < manifest->state.tensors.count; i++)
         total += origin_bytes(manifest->state.tensors.items[i].origin);
     return total;

@@ -20,6 +20,9 @@ struct Content {
     Content *next, **link; // in the store's list
     int64_t id;
     size_t chunk_bytes;
+    TensorEncoding
+        encoding; // if it is not plain, `base` is the stored bytes of a tensor of this shape
+    Shape shape;
     char hash[HASH_DIGITS + 1];
     const char *kind;
     char name[];
@@ -129,7 +132,8 @@ static bool content_read(Origin *origin, size_t offset, size_t size, void *out, 
 }
 
 const char *store_hash(const Origin *origin) {
-    return origin->read == content_read ? ((const Content *)origin)->hash : NULL;
+    const Origin *stored = origin_stored(origin);
+    return stored->read == content_read ? ((const Content *)stored)->hash : NULL;
 }
 
 static void content_destroy(Origin *origin) {
@@ -167,7 +171,7 @@ static bool parse_shape(const char *json, Shape *shape) {
     return strcmp(json, shape_json(shape).text) == 0;
 }
 
-static void describe(Content *content, Query *query, int column) {
+static void describe(Content *content, Query *query, int column, bool is_f32) {
     enum { ID, HASH, ENCODING, SHAPE, BYTES, CHUNK }; // as in CONTENT_COLUMNS
     content->id = query_integer(query, column + ID);
     if (content->id < 1) query_reject(query, column + ID);
@@ -177,21 +181,30 @@ static void describe(Content *content, Query *query, int column) {
     snprintf(content->hash, sizeof content->hash, "%s", hash);
 
     const char *encoding = query_word(query, column + ENCODING);
-    if (!query->failed && !dtype_from_name(encoding, &content->base.dtype))
+    bool is_encoded = is_f32 && encoding_from_name(encoding, &content->encoding);
+    if (!query->failed && !is_encoded && !dtype_from_name(encoding, &content->base.dtype))
         query->failed = !fail(query->err, "%s has the encoding '%s', which this nnl cannot read",
                               query->db->name, encoding);
-    if (!parse_shape(query_word(query, column + SHAPE), &content->base.shape))
+    if (!parse_shape(query_word(query, column + SHAPE), &content->shape))
         query_reject(query, column + SHAPE);
     if (query->failed) return;
 
-    if (query_integer(query, column + BYTES) != (int64_t)origin_bytes(&content->base))
+    content->base.shape = content->shape;
+    if (is_encoded) {
+        content->base.dtype = DTYPE_U8;
+        content->base.shape =
+            (Shape){1, {(int64_t)encoding_bytes(content->encoding, &content->shape)}};
+    }
+    int64_t bytes = query_integer(query, column + BYTES);
+    if (bytes < 0 || bytes != (int64_t)origin_bytes(&content->base))
         query_reject(query, column + BYTES);
     int64_t chunk_bytes = query_integer(query, column + CHUNK);
     if (chunk_bytes < 1 || chunk_bytes > MAX_CHUNK_BYTES) query_reject(query, column + CHUNK);
     content->chunk_bytes = (size_t)chunk_bytes;
 }
 
-Origin *content_origin(Store *store, Query *query, int column, const char *kind, const char *name) {
+static Content *content_new(Store *store, Query *query, int column, const char *kind,
+                            const char *name, bool is_f32) {
     if (query->failed) return NULL;
     Content *content = calloc(1, sizeof *content + strlen(name) + 1);
     query_allocated(query, content);
@@ -200,11 +213,27 @@ Origin *content_origin(Store *store, Query *query, int column, const char *kind,
     join_store(content, store);
     content->kind = kind;
     memcpy(content->name, name, strlen(name) + 1);
-    describe(content, query, column);
-    if (!query->failed) return &content->base;
+    describe(content, query, column, is_f32);
+    if (!query->failed) return content;
     error_append(query->err, ", in %s '%s'", kind, name);
     content_destroy(&content->base);
     return NULL;
+}
+
+Origin *content_origin(Store *store, Query *query, int column, const char *kind, const char *name) {
+    Content *content = content_new(store, query, column, kind, name, false);
+    return content ? &content->base : NULL;
+}
+
+Origin *content_tensor(Store *store, Query *query, int column, const char *kind, const char *name,
+                       DType declared) {
+    Content *content = content_new(store, query, column, kind, name, declared == DTYPE_F32);
+    if (!content) return NULL;
+    if (content->encoding == ENCODING_PLAIN) return &content->base;
+    Origin *origin = origin_decode(&content->base, content->encoding, &content->shape, query->err);
+    origin_release(&content->base);
+    if (!origin) query->failed = true;
+    return origin;
 }
 
 static double real_or_nan(const Query *query, int column) {
@@ -214,7 +243,7 @@ static double real_or_nan(const Query *query, int column) {
 
 bool content_measures(Origin *origin, Measures *measures, Error *err) {
     if (!store_hash(origin)) return measure_origin(origin, measures, err);
-    Content *content = (Content *)origin;
+    Content *content = (Content *)origin_stored(origin);
     Query query = query_start(
         &content->store->db,
         "SELECT min, max, mean, std, l2, zeros, nans, infs FROM nnl_content WHERE id = ?",
@@ -277,8 +306,8 @@ typedef struct {
 // Streams the origin into chunks, and so learns its hash and statistics.
 static bool write_chunks(ContentWriter *writer, ContentKey *key, Statistics *statistics,
                          Error *err) {
-    Origin *origin = key->origin;
-    size_t bytes = origin_bytes(origin);
+    Origin *stored = origin_stored(key->origin);
+    size_t bytes = origin_bytes(stored);
     if (!writer->hasher) writer->hasher = XXH3_createState();
     if (!writer->hasher || !array_reserve(&writer->buffer, smaller(bytes, key->chunk_bytes)))
         return fail_memory(err);
@@ -288,9 +317,9 @@ static bool write_chunks(ContentWriter *writer, ContentKey *key, Statistics *sta
     char *chunk = writer->buffer.items;
     for (size_t offset = 0; offset < bytes; offset += key->chunk_bytes) {
         size_t size = smaller(bytes - offset, key->chunk_bytes);
-        if (!origin->read(origin, offset, size, chunk, err)) return false;
+        if (!stored->read(stored, offset, size, chunk, err)) return false;
         XXH3_128bits_update(writer->hasher, chunk, size);
-        statistics_add(statistics, origin->dtype, chunk, size / dtype_size(origin->dtype));
+        measure_chunk(statistics, key->origin, offset, chunk, size);
         if (!write_chunk(writer, chunk, size, err)) return false;
     }
     spell_hash(writer->hasher, key->hash);
@@ -300,7 +329,7 @@ static bool write_chunks(ContentWriter *writer, ContentKey *key, Statistics *sta
 // Gives 0 if the file lacks the content.
 static bool find_content(Database *db, const ContentKey *key, int64_t *id, Error *err) {
     ShapeText shape = shape_json(&key->origin->shape);
-    Cell cells[] = {cell_text(key->hash), cell_text(dtype_name(key->origin->dtype)),
+    Cell cells[] = {cell_text(key->hash), cell_text(origin_encoding_name(key->origin)),
                     cell_text(shape.text), cell_integer((int64_t)key->chunk_bytes)};
     return database_integer(db,
                             "SELECT id FROM nnl_content "
@@ -315,10 +344,10 @@ static bool insert_content(Database *db, const ContentKey *key, const Statistics
     Summary summary = statistics_summary(statistics);
     Cell cells[] = {
         cell_text(key->hash),
-        cell_text(dtype_name(origin->dtype)),
+        cell_text(origin_encoding_name(origin)),
         cell_text(shape.text),
         cell_integer((int64_t)key->chunk_bytes),
-        cell_integer((int64_t)origin_bytes(origin)),
+        cell_integer((int64_t)origin_bytes(origin_stored(origin))),
         cell_integer(shape_elements(&origin->shape)),
         cell_real(summary.min),
         cell_real(summary.max),
@@ -354,7 +383,7 @@ static bool write_content(ContentWriter *writer, Origin *origin, size_t chunk_by
         memcpy(key.hash, store_hash(origin), sizeof key.hash);
         if (!find_content(writer->db, &key, id, err)) return false;
         if (*id) {
-            advance(writer, origin_bytes(origin));
+            advance(writer, origin_bytes(origin_stored(origin)));
             return true;
         }
     }
@@ -367,7 +396,7 @@ static bool write_content(ContentWriter *writer, Origin *origin, size_t chunk_by
 }
 
 bool content_write_tensor(ContentWriter *writer, Origin *origin, int64_t *id, Error *err) {
-    return write_content(writer, origin, CHUNK_BYTES, id, err);
+    return write_content(writer, origin, chunk_bytes_of(origin), id, err);
 }
 
 bool content_write_whole(ContentWriter *writer, Origin *origin, int64_t *id, Error *err) {

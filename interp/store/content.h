@@ -18,6 +18,10 @@ enum { CHUNK_BYTES = 1 << 20 };
 // Errors call it by its `kind` ("tensor") and `name`.
 Origin *content_origin(Store *store, Query *query, int column, const char *kind, const char *name);
 
+// The same for a tensor, which is decoded if it is declared as f32 and stored in less.
+Origin *content_tensor(Store *store, Query *query, int column, const char *kind, const char *name,
+                       DType declared);
+
 // The measures of a content as its row has them, or of any other origin by reading it.
 bool content_measures(Origin *origin, Measures *measures, Error *err);
 

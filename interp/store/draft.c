@@ -65,10 +65,45 @@ static bool copy_content(Store *store, const char *path, int64_t *id, Error *err
                         err);
 }
 
+// Stores a draft's values as f32, since an encoding would round an edit and its neighbours.
+static bool widen_content(Database *db, int64_t id, Origin *origin, Error *err) {
+    size_t bytes = origin_bytes(origin);
+    char *chunk = malloc(CHUNK_BYTES);
+    Cell sizes[] = {cell_integer(id), cell_integer((int64_t)bytes), cell_integer(CHUNK_BYTES)};
+    bool ok = (chunk || fail_memory(err)) &&
+              database_run(db, "DELETE FROM nnl_piece WHERE content = ?1", sizes, err) &&
+              database_run(db,
+                           "UPDATE nnl_content SET encoding = 'f32', bytes = ?2, chunk_bytes = ?3 "
+                           "WHERE id = ?1",
+                           sizes, err);
+    for (size_t offset = 0; ok && offset < bytes; offset += CHUNK_BYTES) {
+        size_t size = bytes - offset < CHUNK_BYTES ? bytes - offset : CHUNK_BYTES;
+        XXH128_canonical_t hash;
+        Cell piece[] = {cell_integer(id), cell_integer((int64_t)(offset / CHUNK_BYTES)),
+                        cell_blob(&hash, sizeof hash)};
+        ok = origin->read(origin, offset, size, chunk, err) &&
+             content_put_chunk(db, chunk, size, &hash, err) &&
+             database_run(db, "INSERT INTO nnl_piece VALUES(?, ?, ?)", piece, err);
+    }
+    free(chunk);
+    return ok;
+}
+
+static bool start_draft(Store *store, const char *path, Origin *origin, bool is_usual, int64_t *id,
+                        Error *err) {
+    if (origin_encoding(origin) != ENCODING_PLAIN)
+        return copy_content(store, path, id, err) && widen_content(&store->db, *id, origin, err);
+    if (!is_usual)
+        return fail(err, "cannot edit '%s': another program stored it in chunks of its own size",
+                    path);
+    return copy_content(store, path, id, err);
+}
+
 static bool ensure_content(Store *store, const char *path, int64_t *id, Error *err) {
     Query query =
         query_start(&store->db,
-                    "SELECT c.id, chunk_bytes, " IS_DRAFT " FROM nnl_checkpoint h "
+                    "SELECT c.id, chunk_bytes, " IS_DRAFT ", t.dtype, " CONTENT_COLUMNS
+                    " FROM nnl_checkpoint h "
                     "JOIN nnl_tensor t ON t.tree = h.tree "
                     "JOIN nnl_weight w ON w.checkpoint = h.id AND w.position = t.position "
                     "JOIN nnl_content c ON c.id = w.content WHERE h.id = ? AND path = ?",
@@ -77,12 +112,14 @@ static bool ensure_content(Store *store, const char *path, int64_t *id, Error *e
     *id = found ? query_integer(&query, 0) : 0;
     bool is_usual = found && query_integer(&query, 1) == CHUNK_BYTES;
     bool is_draft = found && query_flag(&query, 2);
-    if (!query_end(&query)) return false;
-    if (!found) return database_damaged(&store->db, err, "the tensor '%s' is missing", path);
-    if (!is_usual)
-        return fail(err, "cannot edit '%s': another program stored it in chunks of its own size",
-                    path);
-    return is_draft || copy_content(store, path, id, err);
+    DType dtype = DTYPE_F32;
+    if (found && !dtype_from_name(query_word(&query, 3), &dtype)) query_reject(&query, 3);
+    Origin *origin = found ? content_tensor(store, &query, 4, "tensor", path, dtype) : NULL;
+    bool ok = query_end(&query) &&
+              (origin ? is_draft || start_draft(store, path, origin, is_usual, id, err)
+                      : database_damaged(&store->db, err, "the tensor '%s' is missing", path));
+    origin_release(origin);
+    return ok;
 }
 
 // The chunk that is replaced may be one of an earlier edit, which nothing else needs.

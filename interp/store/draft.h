@@ -14,6 +14,7 @@ bool draft_check_triggers(Store *store, Error *err);
 bool draft_begin(Store *store, Error *err);
 
 // Replaces chunk `seq`, of CHUNK_BYTES, of the tensor at `path` and of those that are tied to it.
+// An encoded tensor becomes f32 first, and these are its chunks as such.
 // Origins that were loaded before may read either the old bytes or the new.
 bool draft_write(Store *store, const char *path, int64_t seq, const void *bytes, size_t size,
                  Error *err);

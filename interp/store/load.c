@@ -118,7 +118,8 @@ static void read_tensor(Loader *loader, Query *query) {
     row.role = strcmp(role, "buffer") == 0 ? TENSOR_BUFFER : TENSOR_PARAM;
     if (row.role == TENSOR_PARAM && strcmp(role, "param") != 0) query_reject(query, 3);
     if (!dtype_from_name(query_word(query, 6), &row.dtype)) query_reject(query, 6);
-    if (!row.tied_to) row.origin = content_origin(loader->store, query, 7, "tensor", row.path);
+    if (!row.tied_to)
+        row.origin = content_tensor(loader->store, query, 7, "tensor", row.path, row.dtype);
     if (!query_allocated(query, array_push(&loader->manifest->tensors, row)))
         origin_release(row.origin);
 }
@@ -175,18 +176,21 @@ static bool check_complete(Loader *loader, Error *err) {
 
 static bool load_state(Loader *loader, Error *err) {
     TrainingState *state = &loader->manifest->state;
-    Query query = query_start(&loader->store->db,
-                              "SELECT scope, path, value, " CONTENT_COLUMNS " FROM nnl_state s "
-                              "LEFT JOIN nnl_content c ON c.id = s.content "
-                              "WHERE checkpoint = ? ORDER BY scope, position",
-                              (Cell[]){cell_integer(loader->manifest->checkpoint.id)}, err);
+    Query query =
+        query_start(&loader->store->db,
+                    "SELECT scope, path, value, type, " CONTENT_COLUMNS " FROM nnl_state s "
+                    "LEFT JOIN nnl_content c ON c.id = s.content "
+                    "WHERE checkpoint = ? ORDER BY scope, position",
+                    (Cell[]){cell_integer(loader->manifest->checkpoint.id)}, err);
     while (query_next(&query)) {
         if (strcmp(query_word(&query, 0), "json") == 0) {
             state->json = query_text(&query, 2, loader->arena);
             continue;
         }
         const char *name = query_text(&query, 1, loader->arena);
-        Origin *origin = content_origin(loader->store, &query, 3, "training state", name);
+        DType dtype = DTYPE_F32;
+        if (!dtype_from_name(query_word(&query, 3), &dtype)) query_reject(&query, 3);
+        Origin *origin = content_tensor(loader->store, &query, 4, "training state", name, dtype);
         if (!state_add(state, name, origin, err)) query.failed = true;
     }
     return query_end(&query);

@@ -70,7 +70,7 @@ typedef struct {
     const char *tied_to; // the path of a row that is not tied itself, or NULL
     DType dtype;         // as the source declares it
 
-    // Gives the shape, and its dtype is the encoding: the bytes are stored and come back as they
+    // Gives the shape and the encoding: its origin_stored() bytes are saved and come back as they
     // are. A tied row needs none for a save, and shares its target's after a load.
     Origin *origin;
 } TensorRow;

@@ -8,6 +8,7 @@ const Kernels EXPORTED(kernels) = {
     .name = QUOTED(ISA_NAME),
     .elementwise = &EXPORTED(elementwise),
     .matmul = &EXPORTED(matmul),
+    .narrow = &EXPORTED(narrow),
     .attention = &EXPORTED(attention),
     .rows = &EXPORTED(rows),
     .window = &EXPORTED(window),

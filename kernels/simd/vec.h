@@ -71,8 +71,8 @@ INLINE Vec vec_load_strided(const float *x, ptrdiff_t step, size_t n) {
 }
 
 // Asks for the cache line `ahead` floats past x, which need not exist.
-INLINE void prefetch(const float *x, ptrdiff_t ahead) {
-    uintptr_t address = (uintptr_t)x + (uintptr_t)ahead * sizeof *x;
+INLINE void prefetch(const void *x, ptrdiff_t ahead) {
+    uintptr_t address = (uintptr_t)x + (uintptr_t)ahead * sizeof(float);
     __builtin_prefetch((const void *)address); // NOLINT(performance-no-int-to-ptr)
 }
 

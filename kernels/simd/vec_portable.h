@@ -53,10 +53,12 @@ INLINE void transpose_square(float *to, ptrdiff_t to_row, const float *from, ptr
     }
 }
 
-// Moved into a float's place, a half's bits are its value over 2^112, even if it is denormal.
+// A denormal half is converted as an integer, since denormal floats may be flushed to zero.
 INLINE Vec vec_from_f16(Halves halves) {
     Words x = __builtin_convertvector(halves, Words), size = x & 0x7fff;
-    Words finite = (Words)((Vec)(size << 13) * 0x1p112F);
+    Vec denormal = __builtin_convertvector((Bits)size, Vec) * 0x1p-24F;
+    Words finite =
+        (Words)vec_select((Bits)size < 0x400, denormal, (Vec)((size << 13) + (112 << 23)));
     return (Vec)(finite | ((Words)(size >= 0x7c00) & 0x7f800000) | (x ^ size) << 16);
 }
 

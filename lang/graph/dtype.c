@@ -38,6 +38,8 @@ static float from_f16(uint16_t half) {
     Float x = {.bits = (uint32_t)(half & 0x7FFF) << 13};
     if ((half & 0x7C00) == 0x7C00)
         x.bits |= 0x7F800000;
+    else if ((half & 0x7C00) == 0) // as a float it would be denormal, and might be flushed
+        x.real = (float)(half & 0x3FF) * 0x1p-24F;
     else
         x.real *= 0x1p112F;
     x.bits |= (uint32_t)(half & 0x8000) << 16;

@@ -1,0 +1,189 @@
+// narrow.c: packs narrow weights, and multiplies a few rows by them. leaves.h has their layout.
+#include "kernels/narrow.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+#include "kernels/product.h"
+
+enum {
+    STREAM_COLUMNS = 512, // outputs made at a time
+    TASKS_PER_THREAD = 2,
+    EXACT_RUN = 1024,
+};
+
+static size_t panel_bytes(const Packed *packed) {
+    return divide_up(packed->k, GROUP_DEPTH) * group_bytes(packed->narrow) * packed->panel_width;
+}
+
+static char *group_at(const Packed *packed, size_t row, size_t column) {
+    size_t width = packed->panel_width;
+    return (char *)packed->panels + column / width * panel_bytes(packed) +
+           row / GROUP_DEPTH * group_bytes(packed->narrow) * width;
+}
+
+// ---- Packing
+
+Packed *narrow_create(const Cpu *cpu, Narrow narrow, size_t k, size_t n) {
+    size_t width = cpu->kernels->matmul->panel_width;
+    size_t column = capped_product(divide_up(k, GROUP_DEPTH), group_bytes(narrow));
+    Packed *packed = packed_allocate(capped_product(column, round_up(n, width) / sizeof(float)));
+    if (!packed) return NULL;
+    packed->k = k;
+    packed->n = n;
+    packed->panel_width = width;
+    packed->narrow = narrow;
+    packed->leaves = cpu->kernels->narrow;
+    return packed;
+}
+
+bool packed_is_narrow(const Packed *packed) { return packed->narrow != NARROW_NONE; }
+
+// Deals `size` bytes into one lane of rows that have `width` lanes of `unit` bytes.
+static inline void deal(char *lane, size_t width, size_t unit, const char *from, size_t size) {
+    size_t at = 0;
+    for (; at + unit <= size; at += unit) memcpy(lane + at * width, from + at, unit);
+    if (at < size) memcpy(lane + at * width, from + at, sizeof(uint16_t));
+}
+
+static size_t stored_row_bytes(const Packed *packed) {
+    if (!has_scales(packed->narrow)) return packed->k * sizeof(uint16_t);
+    return divide_up(packed->k, GROUP_DEPTH) * group_bytes(packed->narrow);
+}
+
+static void fill_column(const Packed *packed, size_t column, const char *row) {
+    size_t width = packed->panel_width, lane = column % width, size = stored_row_bytes(packed);
+    size_t step = group_bytes(packed->narrow), half = sizeof(uint16_t), word = sizeof(uint32_t);
+    char *group = group_at(packed, 0, column);
+    if (packed->narrow == NARROW_F16) {
+        deal(group + lane * half, width, half, row, size);
+    } else if (packed->narrow == NARROW_BF16) {
+        deal(group + lane * word, width, word, row, size);
+    } else {
+        for (const char *block = row; block < row + size; block += step, group += step * width) {
+            memcpy(group + lane * half, block, half);
+            deal(group + width * half + lane * word, width, word, block + half, step - half);
+        }
+    }
+}
+
+typedef struct {
+    const Packed *packed;
+    size_t first, count;
+    const char *rows;
+} Filling;
+
+static void fill_panels(void *context, size_t begin, size_t end, int thread) {
+    const Filling *filling = context;
+    const Packed *packed = filling->packed;
+    size_t width = packed->panel_width, row_bytes = stored_row_bytes(packed);
+    (void)thread;
+    for (size_t j = begin * width; j < end * width; j += width) {
+        size_t columns = smaller(width, filling->count - j);
+        if (columns < width || packed->k % GROUP_DEPTH)
+            memset(group_at(packed, 0, filling->first + j), 0, panel_bytes(packed));
+        for (size_t i = j; i < j + columns; i++)
+            fill_column(packed, filling->first + i, filling->rows + i * row_bytes);
+    }
+}
+
+void narrow_fill(const Cpu *cpu, Packed *packed, size_t first, size_t count, const void *rows) {
+    size_t width = packed->panel_width;
+    pool_for(cpu->pool, divide_up(count, width), packed->k * width, fill_panels,
+             &(Filling){packed, first, count, rows});
+}
+
+typedef struct {
+    void (*narrow)(size_t n, uint16_t *y, const float *x);
+    void (*widen)(size_t n, float *y, const uint16_t *x);
+    uint16_t *y;
+    const float *x;
+    atomic_bool loses;
+} Rounding;
+
+static void round_runs(void *context, size_t begin, size_t end, int thread) {
+    Rounding *rounding = context;
+    float again[EXACT_RUN];
+    (void)thread;
+    for (size_t at = begin; at < end && !rounding->loses; at += EXACT_RUN) {
+        size_t n = smaller(EXACT_RUN, end - at);
+        rounding->narrow(n, rounding->y + at, rounding->x + at);
+        rounding->widen(n, again, rounding->y + at);
+        if (memcmp(again, rounding->x + at, n * sizeof *again) != 0) rounding->loses = true;
+    }
+}
+
+bool narrow_exactly(const Cpu *cpu, Narrow narrow, size_t n, uint16_t *y, const float *x) {
+    const Elementwise *kernels = cpu->kernels->elementwise;
+    Rounding rounding = {.narrow = narrow == NARROW_F16 ? kernels->to_f16 : kernels->to_bf16,
+                         .widen = narrow == NARROW_F16 ? kernels->from_f16 : kernels->from_bf16,
+                         .x = x};
+    rounding.y = y;
+    pool_for(cpu->pool, n, 1, round_runs, &rounding);
+    return !rounding.loses;
+}
+
+// ---- Reading
+
+void narrow_panel(const Packed *packed, size_t row, size_t rows, size_t column, float *panel) {
+    packed->leaves->decode(packed->narrow, divide_up(rows, GROUP_DEPTH), panel,
+                           group_at(packed, row, column));
+}
+
+void narrow_column(const Packed *packed, size_t column, float *y) {
+    packed->leaves->decode_column(packed->narrow, packed->k, y, group_at(packed, 0, column),
+                                  column % packed->panel_width);
+}
+
+// ---- A product of a few rows
+
+typedef struct {
+    const Cpu *cpu;
+    const Matmul *matmul;
+    size_t columns, blocks; // a block is all the rows of that many columns
+    size_t depth;           // k, in whole groups
+} Stream;
+
+static void pad_rows(const Stream *stream, size_t batch, float *rows) {
+    const Matmul *matmul = stream->matmul;
+    Matrix a = matrix_from(matmul->a, batch, 0, 0);
+    stream->cpu->kernels->matmul->gather(matmul->m, matmul->k, rows, (ptrdiff_t)stream->depth, &a);
+    for (size_t i = 0; i < matmul->m; i++)
+        for (size_t at = matmul->k; at < stream->depth; at++) rows[i * stream->depth + at] = 0;
+}
+
+static void run_blocks(void *context, size_t begin, size_t end, int thread) {
+    const Stream *stream = context;
+    const Matmul *matmul = stream->matmul;
+    const Packed *packed = matmul->packed;
+    float *sums = pool_scratch(stream->cpu->pool, thread);
+    float *rows = sums + matmul->m * stream->columns;
+    for (size_t item = begin; item < end; item++) {
+        size_t batch = item / stream->blocks, column = item % stream->blocks * stream->columns;
+        size_t n = smaller(stream->columns, matmul->n - column);
+        if (item == begin || column == 0) pad_rows(stream, batch, rows);
+        memset(sums, 0, matmul->m * stream->columns * sizeof *sums);
+        packed->leaves->multiply(&(NarrowBlock){.narrow = packed->narrow,
+                                                .m = matmul->m,
+                                                .k = stream->depth,
+                                                .panels = divide_up(n, packed->panel_width),
+                                                .a = rows,
+                                                .b = group_at(packed, 0, column),
+                                                .sums = sums,
+                                                .sums_row = stream->columns});
+        finish_rows(stream->cpu, matmul, batch, column, n, sums, stream->columns);
+    }
+}
+
+bool narrow_multiply(const Cpu *cpu, const Matmul *matmul) {
+    size_t tasks = divide_up((size_t)pool_threads(cpu->pool) * TASKS_PER_THREAD, matmul->batch);
+    size_t unit = NARROW_STREAMS * matmul->packed->panel_width;
+    Stream stream = {.cpu = cpu, .matmul = matmul, .depth = round_up(matmul->k, GROUP_DEPTH)};
+    stream.columns = even_block(divide_up(matmul->n, tasks), STREAM_COLUMNS, unit);
+    stream.blocks = divide_up(matmul->n, stream.columns);
+    if (!pool_reserve(cpu->pool, matmul->m * (stream.columns + stream.depth) * sizeof(float)))
+        return false;
+    pool_for(cpu->pool, matmul->batch * stream.blocks, stream.columns * matmul->k, run_blocks,
+             &stream);
+    return true;
+}

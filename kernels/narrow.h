@@ -1,0 +1,26 @@
+// narrow.h: weights that stay at 16, 8 or 4 bits in memory, and become floats only in registers.
+//
+// Such a weight is a Packed like any other, for matmul.h. The other operand and the sums stay f32,
+// so a product is that of the decoded weight, but for the order of its sums.
+#ifndef KERNELS_NARROW_H
+#define KERNELS_NARROW_H
+
+#include "kernels/matmul.h"
+
+typedef enum { NARROW_NONE, NARROW_F16, NARROW_BF16, NARROW_Q8, NARROW_Q4 } Narrow;
+
+// Room for b: [k, n], where neither is zero. NULL if memory runs out.
+Packed *narrow_create(const Cpu *cpu, Narrow narrow, size_t k, size_t n);
+
+bool packed_is_narrow(const Packed *packed);
+
+// Fills `count` columns of b from the rows of an [out, in] weight, which are encoded as in a model
+// file and follow each other. `first` is a multiple of NARROW_COLUMNS, as is `count` but at the
+// end.
+enum { NARROW_COLUMNS = 64 };
+void narrow_fill(const Cpu *cpu, Packed *packed, size_t first, size_t count, const void *rows);
+
+// Rounds x: [n] to NARROW_F16 or NARROW_BF16 in y, and returns whether that lost nothing.
+bool narrow_exactly(const Cpu *cpu, Narrow narrow, size_t n, uint16_t *y, const float *x);
+
+#endif
