@@ -160,13 +160,13 @@ static const char *skeleton_of(Definer *definer, Instance *instance) {
 }
 
 // Adds a line of a skeleton with its slots filled, and gives the next line.
-static const char *fill_line(const char *at, const OnnxArgument **slots, Text *line) {
+static const char *fill_line(const char *at, const OnnxArguments *slots, size_t *next, Text *line) {
     for (; *at != '\n'; at++) {
-        if (*at != *ARGUMENT && *at != *NUMBER) {
+        if ((*at != *ARGUMENT && *at != *NUMBER) || *next == slots->count) {
             text_add_bytes(line, at, 1);
             continue;
         }
-        const OnnxArgument *slot = (*slots)++;
+        const OnnxArgument *slot = &slots->items[(*next)++];
         if (slot->otherwise && strcmp(slot->text, slot->otherwise) == 0) continue;
         if (*at == *ARGUMENT && line->length && line->bytes[line->length - 1] != '(')
             text_add(line, ", ");
@@ -331,9 +331,9 @@ static bool write_definition(Definer *definer, const char *skeleton, const Insta
         !write_header(definer, &definition, kind))
         return false;
     for (size_t i = 0; i < instances->count; i++) instances->items[i]->kind = kind;
-    for (const OnnxArgument *slots = definition.slots.items; *skeleton != '\t';) {
+    for (size_t next = 0; *skeleton != '\t';) {
         Text line = {0};
-        skeleton = fill_line(skeleton, &slots, &line);
+        skeleton = fill_line(skeleton, &definition.slots, &next, &line);
         put_line(definer, 1, &line);
     }
     text_format(definer->out, "%s}\n\n", skeleton + 1);
@@ -385,9 +385,8 @@ static bool write_root(Definer *definer, const OnnxScope *root) {
     bool ok = add_constructor(definer->model, &top, root, &skeleton);
     text_add(&skeleton, "\n");
     const char *kept = onnx_keep(definer->model, &skeleton);
-    const OnnxArgument *slots = top.slots.items;
     if (!ok || !kept) return false;
-    fill_line(kept, &slots, &line);
+    fill_line(kept, &top.slots, &(size_t){0}, &line);
     put_line(definer, 0, &line);
     return true;
 }

@@ -17,16 +17,14 @@ static void put_brace(Writer *writer, const char *line) {
     spell_line(writer->out, writer->indent, line);
 }
 
-static bool is_read(Writer *writer, OnnxValue *value) {
-    return value && writer_local(writer, value)->reads;
-}
-
 // Adds the names that a node's outputs get, with "_" for those that nothing reads.
 static void write_targets(Writer *writer, const OnnxNode *node, size_t count, Text *line) {
     for (size_t i = 0; i < count; i++) {
         OnnxValue *output = i < node->outputs.count ? node->outputs.items[i] : NULL;
         text_format(line, "%s%s", i ? ", " : "",
-                    is_read(writer, output) ? writer_assign(writer, output, output->hint) : "_");
+                    output && writer_local(writer, output)->reads
+                        ? writer_assign(writer, output, output->hint)
+                        : "_");
     }
 }
 

@@ -244,8 +244,9 @@ static bool make_channel_norm(Maker *maker) {
     const Shape *shape = weight_shape(onnx_input(node, 1), 1);
     bool is_batch = onnx_is(node, "BatchNormalization");
     size_t count = is_batch ? 4 : 2;
+    if (!shape) return false;
     for (size_t i = 1; i <= count; i++)
-        if (!shape || !is_vector(onnx_input(node, i), shape->size[0])) return false;
+        if (!is_vector(onnx_input(node, i), shape->size[0])) return false;
     if (onnx_int(node, "training_mode", 0) || (is_batch && node->outputs.count > 1)) return false;
     maker->layer.kind = is_batch ? "BatchNorm" : "InstanceNorm";
     add_int(maker, "num_features", shape->size[0], NULL);
@@ -267,10 +268,11 @@ static bool make_channel_norm(Maker *maker) {
 
 // Splits `op(x, constant)` or `op(constant, x)`, and gives the node that makes x.
 static OnnxNode *before_constant(const OnnxNode *node, const char *op, OnnxValue **constant) {
-    if (!onnx_is(node, op) || !onnx_input(node, 0) || !onnx_input(node, 1)) return NULL;
-    size_t at = node->inputs.items[0]->constant ? 0 : 1;
-    const OnnxValue *x = node->inputs.items[1 - at];
-    *constant = node->inputs.items[at];
+    if (!node || !onnx_is(node, op)) return NULL;
+    OnnxValue *left = onnx_input(node, 0), *right = onnx_input(node, 1);
+    if (!left || !right) return NULL;
+    const OnnxValue *x = left->constant ? right : left;
+    *constant = left->constant ? left : right;
     return (*constant)->constant && x->uses == 1 ? x->producer : NULL;
 }
 

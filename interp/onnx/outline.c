@@ -155,7 +155,7 @@ static bool is_chain(const OnnxScope *scope, const OnnxGraph *body) {
             if (node->inputs.items[j] != body->inputs.items[j]) return false;
         carried = node->outputs.items[0];
     }
-    return next == body->nodes.count && carried == body->outputs.items[0] &&
+    return next == body->nodes.count && carried && carried == body->outputs.items[0] &&
            carried->form == FORM_TENSOR && body->inputs.items[0]->form == FORM_TENSOR &&
            (count == 1 || next > 1);
 }
