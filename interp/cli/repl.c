@@ -96,7 +96,10 @@ static bool compute_since(Repl *repl, uint64_t before) {
     for (Node *node = vm_graph(repl->vm)->waiting.newest; ok && node && node->serial > before;
          node = node->older)
         ok = array_push(&results, node) || fail_memory(repl->err);
+    // A node that is computed lets go of its inputs, which may be among these.
+    for (size_t i = 0; i < results.count; i++) node_retain(results.items[i]);
     ok = ok && executor_run(repl->model->executor, results.items, results.count, repl->err);
+    for (size_t i = 0; i < results.count; i++) node_release(results.items[i]);
     array_free(&results);
     return ok;
 }

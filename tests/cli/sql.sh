@@ -188,7 +188,7 @@ error_has "trigger"
 fresh
 
 begin "the extension works in the sqlite3 shell"
-if ldd "$BUILD/libnnl_sqlite.so" | grep -q libasan; then
+if [[ $(ldd "$BUILD/libnnl_sqlite.so") == *libasan* ]]; then
     skip "the shell is not built with the sanitizer"
 else
     load=".load $BUILD/libnnl_sqlite"
