@@ -13,7 +13,8 @@
 static Text read_scripts(void) {
     Text text = {0};
     glob_t found;
-    ck_assert(getenv("ROOT") && chdir(getenv("ROOT")) == 0);
+    const char *root = getenv("ROOT");
+    ck_assert(root && chdir(root) == 0);
     ck_assert_int_eq(glob("tests/scripts/gradients/*.nnl", 0, NULL, &found), 0);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         FILE *file = fopen(found.gl_pathv[i], "r");
