@@ -1,9 +1,9 @@
 # `make lint` and `make format`. Each lint-* target is one check, and also runs alone.
 
 SHELL_SCRIPTS := $(shell grep -lsE '^\#!.*sh$$' .ci/* tests/run* tests/install docs/images/remake) docs/shell/nnl.bash $(wildcard tests/cli/*.sh)
-# The examples for Whisper use its model file, so a reference test checks them.
-NNL_FILES := $(shell find stdlib examples -name '*.nnl' -not -path 'examples/whisper/*')
 FORMATTED := $(shell find stdlib examples -name '*.nnl')
+# An example that uses a model file is checked by the reference test that makes the file.
+NNL_FILES := $(shell grep -L '^use ".*\.db"' $(FORMATTED))
 TIDIED := $(patsubst %.c,$B/%.tidy,$(filter-out $(SIMD),$(filter %.c,$(C_FILES)))) \
           $(SIMD:%.c=$B/%-$(lastword $(ISAS)).tidy)
 LINTS := lint-format lint-includes lint-shell lint-python lint-compile lint-nnl lint-tidy
@@ -23,6 +23,7 @@ lint-python:
 lint-compile: all $(UNIT) $(BENCH)
 lint-nnl: $B/nnl
 	@$B/nnl fmt --check $(FORMATTED)
+	@.ci/reference $B/nnl | diff docs/reference.md -
 	@printf '%s\n' $(NNL_FILES) | xargs -n 1 $B/nnl check >/dev/null
 lint-tidy: $(TIDIED)
 
@@ -38,6 +39,7 @@ $B/%-$(lastword $(ISAS)).tidy: %.c $B/%-$(lastword $(ISAS)).o .clang-tidy
 
 format: $B/nnl
 	@$B/nnl fmt $(FORMATTED)
+	@.ci/reference $B/nnl >docs/reference.md
 	@clang-format -i $(C_FILES)
 	@$(RUFF) check -q --select I --fix examples tests && $(RUFF) format -q examples tests
 

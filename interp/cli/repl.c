@@ -91,16 +91,15 @@ static bool show(const Repl *repl, Value value) {
 
 // Computes all that has been made since the graph had made `before` nodes, and is still held.
 static bool compute_since(Repl *repl, uint64_t before) {
-    ARRAY(Node *) results = {0};
+    // The newest go first, so that what only they need is fused as in any other run.
+    const NodeList *waiting = &vm_graph(repl->vm)->waiting;
     bool ok = true;
-    for (Node *node = vm_graph(repl->vm)->waiting.newest; ok && node && node->serial > before;
-         node = node->older)
-        ok = array_push(&results, node) || fail_memory(repl->err);
-    // A node that is computed lets go of its inputs, which may be among these.
-    for (size_t i = 0; i < results.count; i++) node_retain(results.items[i]);
-    ok = ok && executor_run(repl->model->executor, results.items, results.count, repl->err);
-    for (size_t i = 0; i < results.count; i++) node_release(results.items[i]);
-    array_free(&results);
+    while (ok && waiting->newest && waiting->newest->serial > before) {
+        Node *node = node_retain(waiting->newest);
+        ok = executor_run(repl->model->executor, &node, 1, repl->err);
+        node_set_aside(node);
+        node_release(node);
+    }
     return ok;
 }
 

@@ -1,4 +1,5 @@
 // repl_help.c: `:help` and `:source`.
+#include <fnmatch.h>
 #include <string.h>
 
 #include "interp/cli/repl.h"
@@ -99,17 +100,56 @@ static bool list_commands(Repl *repl) {
     return repl_print(repl, &text);
 }
 
+static bool describe(Repl *repl, Function *function, Text *out) {
+    for (; function; function = function->overload) {
+        const Code *code = function_code(repl->vm, function);
+        if (!code) return false;
+        add_help(out, "", code);
+        if (code_is_module(code)) add_methods(out, code);
+    }
+    return true;
+}
+
+typedef struct {
+    const char *pattern;
+    ARRAY(const char *) names;
+    bool failed;
+} Search;
+
+static void collect(void *context, const char *name) {
+    Search *search = context;
+    if (fnmatch(search->pattern, name, 0) == 0) search->failed |= !array_push(&search->names, name);
+}
+
+static int by_name(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static bool describe_matches(Repl *repl, const char *pattern, Text *out) {
+    Search search = {.pattern = pattern};
+    prompt_each_name(repl->vm, collect, &search);
+    const char **names = search.names.items;
+    if (names) qsort((void *)names, search.names.count, sizeof *names, by_name);
+    bool ok = !search.failed || fail_memory(repl->err);
+    for (size_t i = 0; ok && i < search.names.count; i++) {
+        Value value = prompt_find(repl->vm, names[i]);
+        if (value.type != VALUE_FUNCTION || (i > 0 && strcmp(names[i - 1], names[i]) == 0))
+            continue;
+        if (out->length) text_add(out, "\n");
+        ok = describe(repl, value.function, out);
+    }
+    array_free(&search.names);
+    return ok && (out->length || fail(repl->err, "no function or module matches '%s'", pattern));
+}
+
 bool repl_help(Repl *repl, const char *name) {
     if (!*name) return list_commands(repl);
     Value held = value_none();
     Text text = {0};
-    Function *function = find_function(repl, name, &held);
-    bool ok = function != NULL;
-    for (; ok && function; function = function->overload) {
-        const Code *code = function_code(repl->vm, function);
-        if ((ok = code != NULL)) add_help(&text, "", code);
-        if (ok && code_is_module(code)) add_methods(&text, code);
-    }
+    Function *function = NULL;
+    bool ok = strpbrk(name, "*?[") ? describe_matches(repl, name, &text)
+                                   : (function = find_function(repl, name, &held)) &&
+                                         describe(repl, function, &text);
     ok = ok && repl_print(repl, &text);
     text_free(&text);
     value_release(held);

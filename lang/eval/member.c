@@ -64,6 +64,10 @@ static bool means_argument(Module *module, int member, Value value) {
 static bool set_in_module(Vm *vm, Module *module, const char *name, Value value) {
     const Code *code = module_code(module);
     int member = (int)table_index(&code->members, name), argument = find_parameter(code, name);
+
+    // A body may compute a name: `self[f"layer{i}"] = ...`.
+    bool is_own_body = module->state == MODULE_BUILDING && argument < 0;
+    if (member < 0 && is_own_body && !module_add_member(vm, module, name, &member)) return false;
     if (member < 0 && argument < 0) return fail_no_member(vm, code, name);
     if (!module_build(vm, module)) return false;
     if (vm->is_typing && module->path && argument >= 0 && means_argument(module, member, value))

@@ -129,6 +129,9 @@ output_is "# net.db/net.nnl:8" "# One step." "fn forward(x: [width]) -> [width] 
 typed <<<$':help softmax\n:source Linear\n:help\n:source softmax\n:help Linaer'
 output_has "fn softmax(" "param weight" ":reload"
 error_has "is built in" "did you mean 'Linear'?"
+typed <<<':help *_softmax'
+output_matches '^fn log_softmax\('
+output_lacks "fn softmax"
 
 begin "a weight can be assigned, undone and saved"
 typed <<'END'

@@ -164,7 +164,7 @@ def test_model(nnl, family, source, trials, shape):
 
 def test_tensorflows_padding(nnl):
     script = nnl.write("use models.mobilenet\nmodel = MobileNetV2(5, 0.25)")
-    check(nnl, script, ".", PICTURES[1], shapes=["_x3x45x70"])
+    check(nnl, script, ".", *PICTURES)
 
 
 def test_optional_inputs(nnl):
