@@ -15,8 +15,8 @@ Packed *narrow_create(const Cpu *cpu, Narrow narrow, size_t k, size_t n);
 bool packed_is_narrow(const Packed *packed);
 
 // Fills `count` columns of b from the rows of an [out, in] weight, which are encoded as in a model
-// file and follow each other. `first` is a multiple of NARROW_COLUMNS, as is `count` but at the
-// end.
+// file and follow each other. `first` is a multiple of NARROW_COLUMNS, and so is `count` unless
+// it reaches the last column.
 enum { NARROW_COLUMNS = 64 };
 void narrow_fill(const Cpu *cpu, Packed *packed, size_t first, size_t count, const void *rows);
 

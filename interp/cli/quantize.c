@@ -16,7 +16,7 @@ static bool is_large_matrix(const Shape *shape) {
            shape_elements(shape) / shape->size[0] >= LEAST_SIDE;
 }
 
-// A table of embeddings is often the output layer too, where 4 bits can treble a model's perplexity.
+// A table of embeddings is often the output layer too, where 4 bits can ruin a model.
 static bool is_table(const Manifest *manifest, const TensorRow *row) {
     for (size_t i = 0; i < manifest->tensors.count; i++) {
         const char *tied_to = manifest->tensors.items[i].tied_to;
@@ -51,8 +51,7 @@ static Fate fate_of(const TensorRow *row, TensorEncoding encoding) {
     return encoding_bytes(encoding, &row->origin->shape) < stored_bytes(row) ? ENCODED : NO_GAIN;
 }
 
-static bool encode_tensors(Manifest *manifest, TensorEncoding wanted, Tally *tallies,
-                           Error *err) {
+static bool encode_tensors(Manifest *manifest, TensorEncoding wanted, Tally *tallies, Error *err) {
     for (size_t i = 0; i < manifest->tensors.count; i++) {
         TensorRow *row = &manifest->tensors.items[i];
         if (row->tied_to) continue;
@@ -81,7 +80,8 @@ static void describe(const Tally *tallies, const char *encoding, Text *out) {
         text_format(out, "%s %zu tensor%s", fate <= TABLE ? "stored" : "kept", tally->tensors,
                     tally->tensors == 1 ? "" : "s");
         if (fate <= TABLE) {
-            text_format(out, " as %s: from ", fate == TABLE ? "q8 (embeddings and ties)" : encoding);
+            text_format(out, " as %s: from ",
+                        fate == TABLE ? "q8 (embeddings and ties)" : encoding);
             text_add_size(out, tally->before);
             text_add(out, " to ");
         } else {

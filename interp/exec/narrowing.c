@@ -20,7 +20,7 @@ typedef struct {
     Job *job;
     Node *weight;
     size_t rows, length, batch; // a batch counts rows
-    char *bytes;                // room for a batch as it is stored
+    void *bytes;                // room for a batch as it is stored
     uint16_t *halves;           // and for it rounded, if that is in f32
     bool is_exact;
 } Narrowing;

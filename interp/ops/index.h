@@ -3,6 +3,5 @@
 
 #include "interp/ops/op.h"
 
-// Whether the node takes whole rows of an f32 matrix, its first input, which Job.packed may
-// replace.
+// Whether the node takes whole rows of an f32 matrix, for which Job.packed may stand.
 bool take_reads_rows(const Node *node);

@@ -283,7 +283,7 @@ static Node *adaptive_pool(Builder *b, Node *input, const Value *args) {
     "0, "
 #define MAX_POOL POOL "dilation: " INTS " = 1, ceil_mode: bool = false) -> "
 #define AVG_POOL                                                                                   \
-    POOL "ceil_mode: bool = false, count_include_pad: bool = true, *, dilation: " INTS                \
+    POOL "ceil_mode: bool = false, count_include_pad: bool = true, *, dilation: " INTS             \
          " = 1) -> tensor"
 #define ADAPTIVE "(x: " TENSOR ", output_size: " INTS ") -> tensor"
 

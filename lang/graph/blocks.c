@@ -4,6 +4,7 @@
 // reaches the largest value seldom leaves the least error.
 #include "lang/graph/blocks.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -45,7 +46,7 @@ typedef struct {
 } Levels;
 
 static void round_to_levels(Levels *restrict levels, const float *restrict values, float scale) {
-    float inverse = fabsf(scale) < 0x1p-30F ? 0 : 1 / scale;
+    float inverse = fabsf(scale) < FLT_MIN ? 0 : 1 / scale;
     int reach = levels->reach;
     for (int i = 0; i < BLOCK_LENGTH; i++) {
         int level = (int)(values[i] * inverse + 1024.5F) - 1024; // a cast rounds a positive down
@@ -67,17 +68,19 @@ static double fit_scale(const Levels *levels, const float *values, float *scale)
 }
 
 // The value that is furthest from zero goes near the lowest level, which has no positive twin, so
-// a scale may be negative. `tries` scales are tried on each side of that one.
-static bool choose_levels(uint8_t *block, Levels *levels, const float *values, int tries) {
+// a scale may be negative. The first try cuts nothing off, and each of the others is `step` levels
+// finer.
+static bool choose_levels(uint8_t *block, Levels *levels, const float *values, int tries,
+                          float step) {
     float peak = 0, best = 0;
     for (int i = 0; i < BLOCK_LENGTH; i++) {
         if (!isfinite(values[i])) return false;
         if (fabsf(values[i]) > fabsf(peak)) peak = values[i];
     }
     double most = 0;
-    for (int i = -tries; i <= tries; i++) {
+    for (int i = 0; i < tries; i++) {
         float scale;
-        round_to_levels(levels, values, -peak / ((float)levels->reach + 0.3F * (float)i));
+        round_to_levels(levels, values, -peak / ((float)(levels->reach - 1) + step * (float)i));
         double kept = fit_scale(levels, values, &scale);
         if (kept > most) most = kept, best = scale;
     }
@@ -89,14 +92,14 @@ static bool choose_levels(uint8_t *block, Levels *levels, const float *values, i
 
 bool q8_encode(uint8_t *block, const float values[BLOCK_LENGTH]) {
     Levels levels = {.reach = 128};
-    if (!choose_levels(block, &levels, values, 1)) return false;
+    if (!choose_levels(block, &levels, values, 3, 0.5F)) return false;
     for (int i = 0; i < BLOCK_LENGTH; i++) block[2 + i] = (uint8_t)levels.level[i];
     return true;
 }
 
 bool q4_encode(uint8_t *block, const float values[BLOCK_LENGTH]) {
     Levels levels = {.reach = Q4_ZERO};
-    if (!choose_levels(block, &levels, values, 3)) return false;
+    if (!choose_levels(block, &levels, values, 7, 1.0F / 3)) return false;
     for (int i = 0; i < HALF_BLOCK; i++) {
         int low = levels.level[i] + Q4_ZERO, high = levels.level[HALF_BLOCK + i] + Q4_ZERO;
         block[2 + i] = (uint8_t)(high << 4 | low);

@@ -30,7 +30,13 @@ fn step() -> tensor {
 
 
 def imported(nnl, repository):
-    nnl("import", snapshot_download(repository, allow_patterns=MODEL_FILES), "-o", "f32.db", "--force")
+    nnl(
+        "import",
+        snapshot_download(repository, allow_patterns=MODEL_FILES),
+        "-o",
+        "f32.db",
+        "--force",
+    )
     return "f32.db"
 
 
@@ -50,7 +56,9 @@ def token(inputs):
     for file in files:
         text = nnl("run", file, "One, two, three, four,", "--temperature", 0, "--max-tokens", 1)
         assert text.split()[-1] == "five", text
-    scripts = [nnl.write(STEP.replace("FILE", file), f"step{i}.nnl") for i, file in enumerate(files)]
+    scripts = [
+        nnl.write(STEP.replace("FILE", file), f"step{i}.nnl") for i, file in enumerate(files)
+    ]
     memory, f32, *others = in_turns(30, bandwidth, *(nnl_bench(nnl, s, "step") for s in scripts))
 
     read = "SELECT sum(bytes) FROM tensors WHERE tied_to IS NULL AND module <> 'wpe'"
