@@ -41,7 +41,7 @@ typedef struct Command {
 extern const Command run_command, call_command, check_command, tree_command, init_command,
     import_command, cache_command, bench_command, sql_command, history_command, restore_command,
     gc_command, diff_command, trace_command, export_command, view_command, repl_command,
-    fmt_command, quantize_command;
+    fmt_command, verify_command, quantize_command;
 
 // ---- options.c
 

@@ -6,10 +6,10 @@
 #include "lang/base/suggest.h"
 
 static const Command *const commands[] = {
-    &run_command,   &call_command,   &check_command,   &tree_command,     &repl_command,
-    &init_command,  &import_command, &export_command,  &sql_command,      &diff_command,
-    &trace_command, &view_command,   &history_command, &restore_command,  &gc_command,
-    &bench_command, &cache_command,  &fmt_command,     &quantize_command,
+    &run_command,    &call_command,   &check_command,   &tree_command,    &repl_command,
+    &init_command,   &import_command, &export_command,  &sql_command,     &diff_command,
+    &trace_command,  &view_command,   &history_command, &restore_command, &gc_command,
+    &verify_command, &bench_command,  &cache_command,   &fmt_command,     &quantize_command,
 };
 
 static void describe_program(Text *out) {
