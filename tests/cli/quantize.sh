@@ -106,6 +106,15 @@ succeeds nnl run tuned.db
 succeeds sqlite3 tuned.db "SELECT path, encoding FROM tensors WHERE path GLOB '[tw]*.weight'"
 output_is "table.weight|q8" "wide.weight|f32"
 
+begin "the REPL's SQL shows the stored bytes, and edits the decoded values"
+succeeds nnl repl q8.db <<'END'
+:sql SELECT encoding || ' ' || bytes AS stored FROM tensors WHERE path = 'plain.weight'
+:sql SELECT 'chunks ' || sum(length(data)) AS n FROM tensor_chunks WHERE path = 'plain.weight'
+:sql UPDATE weights SET value = 1234.5 WHERE path = 'plain.weight' AND i = 3
+model.plain.weight[0, 3]
+END
+output_has "q8 4760" "chunks 4760" 1234.5
+
 begin "f32 weights that halves hold exactly give the same products, as do near misses"
 cat >exact.nnl <<'END'
 module M() {
