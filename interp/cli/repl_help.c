@@ -131,7 +131,7 @@ static bool describe_matches(Repl *repl, const char *pattern, Text *out) {
     const char **names = search.names.items;
     if (names) qsort((void *)names, search.names.count, sizeof *names, by_name);
     bool ok = !search.failed || fail_memory(repl->err);
-    for (size_t i = 0; ok && i < search.names.count; i++) {
+    for (size_t i = 0; ok && names && i < search.names.count; i++) {
         Value value = prompt_find(repl->vm, names[i]);
         if (value.type != VALUE_FUNCTION || (i > 0 && strcmp(names[i - 1], names[i]) == 0))
             continue;

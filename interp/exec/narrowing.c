@@ -81,7 +81,8 @@ bool pack_narrow(Job *job, Node *weight, Packed **packed) {
 
     work.batch = (BATCH_ELEMENTS / work.length / NARROW_COLUMNS + 1) * NARROW_COLUMNS;
     if (work.batch > work.rows) work.batch = work.rows;
-    work.bytes = malloc(work.batch * work.length * sizeof(float));
+    size_t room = work.batch * work.length * sizeof(float);
+    work.bytes = malloc(room);
     if (!work.bytes) return fail_memory(job->err);
     bool ok = encoding == ENCODING_PLAIN ? pack_exact(&work, packed)
                                          : pack_as(&work, narrow_of[encoding], packed);

@@ -130,7 +130,7 @@ Node *arg_optional(Builder *b, Value value) {
 
 Node **arg_operands(Builder *b, const List *list) {
     if (list->count == 0) build_fail(b, "%s needs at least one tensor", b->name);
-    if (b->failed) return NULL;
+    if (list->count == 0 || b->failed) return NULL;
     Node **nodes = (Node **)calloc(list->count, sizeof(Node *));
     if (!nodes) build_check(b, fail_memory(b->err));
     for (size_t i = 0; nodes && i < list->count; i++) nodes[i] = arg_operand(b, list->items[i]);

@@ -93,6 +93,7 @@ static void check_mask(Builder *b, const Node *x, int axis, const Node *mask) {
 }
 
 static void add_tensor(Builder *b, Subscript *s, const Node *x, Node *index) {
+    if (!index) return; // it could not be made, and the builder has failed
     if (index->dtype != DTYPE_BOOL) {
         add_index(b, s, x, index);
         return;

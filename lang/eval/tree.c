@@ -20,16 +20,17 @@ static bool add_entry(Walk *walk, Value value, size_t parent, const char *name) 
     Tree *tree = walk->tree;
     Error *err = walk->vm->err;
     size_t index = tree->entries.count;
-    const TreeEntry *above = index ? &tree->entries.items[parent] : NULL;
-    if (above && above->depth >= MAX_TREE_DEPTH)
+    if (!array_reserve(&tree->entries, index + 1)) return fail_memory(err);
+    int depth = index ? tree->entries.items[parent].depth + 1 : 0;
+    if (depth > MAX_TREE_DEPTH)
         return fail(err, "the tree is more than %d levels deep; does a module contain itself?",
                     MAX_TREE_DEPTH);
     if (index >= MAX_TREE_ENTRIES)
         return fail(err, "the tree has more than %d modules and tensors", MAX_TREE_ENTRIES);
-    if (above && (!*name || strchr(name, '.')))
+    if (index && (!*name || strchr(name, '.')))
         return fail(err, "'%s' cannot name a child, as a path joins names with dots", name);
 
-    const char *path = above ? path_join(&tree->arena, above->path, name) : "";
+    const char *path = index ? path_join(&tree->arena, tree->entries.items[parent].path, name) : "";
     if (!path) return fail_memory(err);
     Value address = value_int((intptr_t)value.object);
     const Value *first = map_find(walk->seen.map, address);
@@ -39,8 +40,8 @@ static bool add_entry(Walk *walk, Value value, size_t parent, const char *name) 
                        .parent = parent,
                        .end = index + 1,
                        .first = first ? (size_t)first->integer : index,
-                       .depth = above ? above->depth + 1 : 0};
-    if (!array_push(&tree->entries, entry)) return fail_memory(err);
+                       .depth = depth};
+    tree->entries.items[tree->entries.count++] = entry;
     value_retain(value);
     return (table_set(&tree->by_path, path, NULL) || fail_memory(err)) &&
            (first || map_set(walk->seen.map, address, value_int((int64_t)index), err));

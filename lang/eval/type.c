@@ -245,15 +245,14 @@ static Fit convert(Vm *vm, uint32_t to, Value *value) {
                                                     : VALUE_INT;
         if (!((to | convertible_to(to)) & TYPE_BIT(natural))) return FIT_NO;
         ok = vm_scalar(vm, *value, &converted);
-    } else if (!(convertible_to(to) & TYPE_BIT(value->type))) {
+    } else if (!(convertible_to(to) & TYPE_BIT(value->type)) || value->type == VALUE_LIST ||
+               value->type == VALUE_MAP) {
         return FIT_NO;
     } else if (value_is_text(*value)) {
         ok = string_new(value->type == VALUE_STR ? VALUE_PATH : VALUE_STR, value->string->bytes,
                         value->string->length, &converted, vm->err);
     } else if (value->type == VALUE_RANGE) {
         ok = vm_items(vm, *value, &converted);
-    } else if (value->type != VALUE_INT) {
-        return FIT_NO;
     }
     if (!ok) return FIT_ERROR;
     value_replace(value,

@@ -15,7 +15,7 @@ LAYOUT = "{:<44} {:>14}   {:<15} {:>14} {:>7}   {:<8} {}"
 
 @dataclass
 class Row:
-    """nnl's figure beside a peer's or a bound. The target is for the ratio of the two."""
+    """nnl's figure beside a peer's or a bound. A target is for the ratio of the two."""
 
     work: str
     ours: float
@@ -29,10 +29,12 @@ class Row:
         ratio = self.ours / self.theirs
         if self.at_least is not None:
             target, met = f">= {self.at_least:.2f}", ratio >= self.at_least
+        elif self.at_most is None:
+            target, met = "", None
         else:
             target, met = f"<= {self.at_most:.2f}", ratio <= self.at_most
         ours, theirs = (f"{figure:.2f} {self.unit}" for figure in (self.ours, self.theirs))
-        verdict = "met" if met else "MISSED"
+        verdict = {True: "met", False: "MISSED", None: ""}[met]
         return LAYOUT.format(self.work, ours, self.against, theirs, f"{ratio:.3f}", target, verdict)
 
 
