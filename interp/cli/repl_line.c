@@ -133,7 +133,7 @@ bool line_reader_open(Repl *repl) {
     el_set(editor, EL_SIGNAL, 1);
     el_set(editor, EL_PROMPT, give_prompt);
     el_set(editor, EL_HIST, history, reader->history);
-    el_set(editor, EL_ADDFN, "nnl-complete", "Completes a name", complete);
+    el_wset(editor, EL_ADDFN, L"nnl-complete", L"Completes a name", complete); // el_set would leak
     el_set(editor, EL_BIND, "^I", "nnl-complete", NULL);
     el_set(editor, EL_BIND, "^R", "em-inc-search-prev", NULL);
     el_set(editor, EL_BIND, "^W", "ed-delete-prev-word", NULL);
