@@ -10,7 +10,8 @@ endif
 PACKAGES := sqlite3 jansson libxxhash libpcre2-8 libutf8proc sndfile soxr libcurl zlib nettle \
             libedit libzip libpng libjpeg
 INCLUDES := -I. -I$B $(shell pkg-config --cflags $(PACKAGES) 2>/dev/null)
-LIBS = $(shell pkg-config --libs $(PACKAGES)) -lgif -lcsv -lm -pthread
+# libcurl is loaded when it is needed.
+LIBS = $(shell pkg-config --libs $(filter-out libcurl,$(PACKAGES))) -lgif -lcsv -ldl -lm -pthread
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
 FLAGS = -std=c11 -D_GNU_SOURCE -fPIC -fvisibility=hidden $(WARNINGS) $(INCLUDES) $(CPPFLAGS)
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer

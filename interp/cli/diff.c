@@ -56,8 +56,11 @@ static bool run(Invocation *invocation) {
     Side before = {0}, after = {0};
     Diff diff = {0};
     Text text = {0};
+    ModelOptions given;
+    if (!model_options(invocation, MODE_QUIET, &given)) return false;
     DiffOptions options = {.tensors_only = is_tensor_file(names[0]) || is_tensor_file(names[1]),
-                           .interrupt = &user_interrupt};
+                           .threads = given.executor.threads,
+                           .interrupt = given.interrupt};
     bool ok = side_open(invocation, names[0], &before) && side_open(invocation, names[1], &after) &&
               diff_models(&before.manifest, &after.manifest, options, &diff, err) &&
               (option_value(invocation, &option_json) ? diff_print_json(&diff, &text, err)

@@ -4,11 +4,11 @@
 #include "interp/formats/http.h"
 
 #include <ctype.h>
-#include <curl/curl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
+#include "interp/formats/curl_library.h"
 #include "interp/formats/environment.h"
 
 enum { MAX_REDIRECTS = 10, BUFFER_BYTES = 256 << 10 };
@@ -26,20 +26,20 @@ struct Http {
 
 // "scheme://host:port", for the caller to free().
 static char *origin_of(const char *url, Error *err) {
-    CURLU *parts = curl_url();
+    CURLU *parts = libcurl.url();
     char *scheme = NULL, *host = NULL, *port = NULL, *origin = NULL;
-    if (!parts || curl_url_set(parts, CURLUPART_URL, url, 0) != CURLUE_OK ||
-        curl_url_get(parts, CURLUPART_SCHEME, &scheme, 0) != CURLUE_OK ||
-        curl_url_get(parts, CURLUPART_HOST, &host, 0) != CURLUE_OK ||
-        curl_url_get(parts, CURLUPART_PORT, &port, CURLU_DEFAULT_PORT) != CURLUE_OK ||
+    if (!parts || libcurl.url_set(parts, CURLUPART_URL, url, 0) != CURLUE_OK ||
+        libcurl.url_get(parts, CURLUPART_SCHEME, &scheme, 0) != CURLUE_OK ||
+        libcurl.url_get(parts, CURLUPART_HOST, &host, 0) != CURLUE_OK ||
+        libcurl.url_get(parts, CURLUPART_PORT, &port, CURLU_DEFAULT_PORT) != CURLUE_OK ||
         (strcmp(scheme, "https") != 0 && strcmp(scheme, "http") != 0))
         fail(err, "'%s' is not an http:// or https:// address", url);
     else if (!(origin = format_string("%s://%s:%s", scheme, host, port)))
         fail_memory(err);
-    curl_free(scheme);
-    curl_free(host);
-    curl_free(port);
-    curl_url_cleanup(parts);
+    libcurl.free(scheme);
+    libcurl.free(host);
+    libcurl.free(port);
+    libcurl.url_cleanup(parts);
     return origin;
 }
 
@@ -63,25 +63,26 @@ static size_t take_body(char *bytes, size_t size, size_t count, void *context) {
 
 static void configure(Http *http) {
     CURL *curl = http->curl;
-    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, http->reason);
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, "nnl");
-    curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, (long)BUFFER_BYTES);
-    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, take_header);
-    curl_easy_setopt(curl, CURLOPT_HEADERDATA, http);
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_body);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, http);
-    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
+    libcurl.easy_setopt(curl, CURLOPT_ERRORBUFFER, http->reason);
+    libcurl.easy_setopt(curl, CURLOPT_USERAGENT, "nnl");
+    libcurl.easy_setopt(curl, CURLOPT_BUFFERSIZE, (long)BUFFER_BYTES);
+    libcurl.easy_setopt(curl, CURLOPT_HEADERFUNCTION, take_header);
+    libcurl.easy_setopt(curl, CURLOPT_HEADERDATA, http);
+    libcurl.easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_body);
+    libcurl.easy_setopt(curl, CURLOPT_WRITEDATA, http);
+    libcurl.easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
 
     const char *bundle = environment("REQUESTS_CA_BUNDLE"), *folder = environment("SSL_CERT_DIR");
     if (!bundle) bundle = environment("CURL_CA_BUNDLE");
     if (!bundle) bundle = environment("SSL_CERT_FILE");
-    if (bundle) curl_easy_setopt(curl, CURLOPT_CAINFO, bundle);
-    if (folder) curl_easy_setopt(curl, CURLOPT_CAPATH, folder);
+    if (bundle) libcurl.easy_setopt(curl, CURLOPT_CAINFO, bundle);
+    if (folder) libcurl.easy_setopt(curl, CURLOPT_CAPATH, folder);
 }
 
 Http *http_new(const char *home, const char *token, Error *err) {
+    if (!curl_library_load(err)) return NULL;
     Http *http = calloc(1, sizeof *http);
-    if (!http || !(http->curl = curl_easy_init()) || !(http->token = strdup(token))) {
+    if (!http || !(http->curl = libcurl.easy_init()) || !(http->token = strdup(token))) {
         fail_memory(err);
     } else if ((http->home = origin_of(home, err))) {
         configure(http);
@@ -93,7 +94,7 @@ Http *http_new(const char *home, const char *token, Error *err) {
 
 void http_free(Http *http) {
     if (!http) return;
-    curl_easy_cleanup(http->curl);
+    libcurl.easy_cleanup(http->curl);
     text_free(&http->headers);
     free(http->home);
     free(http->token);
@@ -105,7 +106,7 @@ const char *http_home(const Http *http) { return http->home; }
 static HttpResult explain(Http *http, CURLcode code, const char *origin) {
     if (http->refused) return HTTP_FAILED;
     fail(http->err, "%s %s: %s", http_status(http) ? "lost the connection to" : "cannot reach",
-         origin, *http->reason ? http->reason : curl_easy_strerror(code));
+         origin, *http->reason ? http->reason : libcurl.easy_strerror(code));
     if (code != CURLE_PEER_FAILED_VERIFICATION && code != CURLE_SSL_CACERT_BADFILE)
         return HTTP_UNREACHABLE;
     error_append(http->err, "; REQUESTS_CA_BUNDLE, CURL_CA_BUNDLE or SSL_CERT_FILE can name the "
@@ -116,17 +117,18 @@ static HttpResult explain(Http *http, CURLcode code, const char *origin) {
 static HttpResult exchange(Http *http, const char *url, const char *origin) {
     bool sends_token = *http->token && strcasecmp(origin, http->home) == 0;
     http->reason[0] = '\0';
-    CURLcode code = curl_easy_setopt(http->curl, CURLOPT_URL, url);
-    curl_easy_setopt(http->curl, CURLOPT_XOAUTH2_BEARER, sends_token ? http->token : NULL);
-    curl_easy_setopt(http->curl, CURLOPT_HTTPAUTH, sends_token ? CURLAUTH_BEARER : CURLAUTH_BASIC);
-    if (code == CURLE_OK) code = curl_easy_perform(http->curl);
+    CURLcode code = libcurl.easy_setopt(http->curl, CURLOPT_URL, url);
+    libcurl.easy_setopt(http->curl, CURLOPT_XOAUTH2_BEARER, sends_token ? http->token : NULL);
+    libcurl.easy_setopt(http->curl, CURLOPT_HTTPAUTH,
+                        sends_token ? CURLAUTH_BEARER : CURLAUTH_BASIC);
+    if (code == CURLE_OK) code = libcurl.easy_perform(http->curl);
     return code == CURLE_OK ? HTTP_ANSWERED : explain(http, code, origin);
 }
 
 // Where the latest response redirects to, or NULL.
 static const char *redirection(const Http *http) {
     char *url = NULL;
-    curl_easy_getinfo(http->curl, CURLINFO_REDIRECT_URL, &url);
+    libcurl.easy_getinfo(http->curl, CURLINFO_REDIRECT_URL, &url);
     return url;
 }
 
@@ -148,10 +150,10 @@ static HttpResult follow(Http *http, const HttpRequest *request, Error *err) {
 HttpResult http_request(Http *http, const HttpRequest *request, Error *err) {
     char range[32];
     (void)snprintf(range, sizeof range, "%ju-", (uintmax_t)request->start);
-    curl_easy_setopt(http->curl, CURLOPT_RANGE, request->start ? range : NULL);
-    curl_easy_setopt(http->curl, request->receive ? CURLOPT_HTTPGET : CURLOPT_NOBODY, 1L);
-    curl_easy_setopt(http->curl, CURLOPT_CONNECTTIMEOUT, request->timeout);
-    curl_easy_setopt(http->curl, CURLOPT_LOW_SPEED_TIME, request->timeout);
+    libcurl.easy_setopt(http->curl, CURLOPT_RANGE, request->start ? range : NULL);
+    libcurl.easy_setopt(http->curl, request->receive ? CURLOPT_HTTPGET : CURLOPT_NOBODY, 1L);
+    libcurl.easy_setopt(http->curl, CURLOPT_CONNECTTIMEOUT, request->timeout);
+    libcurl.easy_setopt(http->curl, CURLOPT_LOW_SPEED_TIME, request->timeout);
     http->request = request;
     http->err = err;
     http->refused = false;
@@ -160,7 +162,7 @@ HttpResult http_request(Http *http, const HttpRequest *request, Error *err) {
 
 long http_status(const Http *http) {
     long status = 0;
-    curl_easy_getinfo(http->curl, CURLINFO_RESPONSE_CODE, &status);
+    libcurl.easy_getinfo(http->curl, CURLINFO_RESPONSE_CODE, &status);
     return status;
 }
 

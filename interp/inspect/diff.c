@@ -8,8 +8,10 @@
 
 #include "interp/formats/json.h"
 #include "interp/store/store.h"
+#include "kernels/pool.h"
 #include "lang/eval/print.h"
 #include "lang/graph/encoding.h"
+#include "lang/graph/tensor.h"
 
 // The size of a stored chunk, which is then read with no copy.
 enum { PIECE_BYTES = 1 << 20 };
@@ -21,6 +23,7 @@ typedef struct {
     Error *err;
     Text words[2];   // for the part at hand, before and after; empty where there is none
     char *pieces[2]; // of the two tensors at hand
+    Pool *pool;
 } Comparison;
 
 static bool keep_words(Comparison *c, Text *words, const char **kept) {
@@ -58,26 +61,79 @@ static bool have_one_hash(const Origin *a, const Origin *b) {
            strcmp(x, y) == 0;
 }
 
-static bool read_piece(Comparison *c, int side, Origin *origin, size_t first, size_t count,
-                       Elements *piece) {
-    size_t width = dtype_size(origin->dtype);
-    if (!c->pieces[side] && !(c->pieces[side] = malloc(PIECE_BYTES))) return fail_memory(c->err);
-    *piece = (Elements){origin->dtype, c->pieces[side]};
-    return origin->read(origin, first * width, count * width, c->pieces[side], c->err);
+// The same elements of both tensors. Two threads read a side each, and then compare a half each.
+typedef struct {
+    Origin *origins[2];
+    char *bytes[2];
+    size_t first, count;
+    bool is_read[2];
+    Error errors[2];
+    Difference halves[2];
+} Piece;
+
+static void read_sides(void *context, size_t begin, size_t end, int thread) {
+    (void)thread;
+    Piece *piece = context;
+    for (size_t side = begin; side < end; side++) {
+        Origin *origin = piece->origins[side];
+        size_t width = dtype_size(origin->dtype);
+        piece->is_read[side] = origin->read(origin, piece->first * width, piece->count * width,
+                                            piece->bytes[side], &piece->errors[side]);
+    }
+}
+
+static Elements elements_of(const Piece *piece, int side, size_t first) {
+    DType dtype = piece->origins[side]->dtype;
+    return (Elements){dtype, piece->bytes[side] + first * dtype_size(dtype)};
+}
+
+static void compare_halves(void *context, size_t begin, size_t end, int thread) {
+    (void)thread;
+    Piece *piece = context;
+    size_t bounds[] = {0, piece->count / 2 / BLOCK_SIZE * BLOCK_SIZE, piece->count};
+    for (size_t half = begin; half < end; half++) {
+        Difference part = {0};
+        difference_add(&part, elements_of(piece, 0, bounds[half]),
+                       elements_of(piece, 1, bounds[half]), bounds[half + 1] - bounds[half]);
+        piece->halves[half] = part;
+    }
+}
+
+static bool compare_piece(Comparison *c, Piece *piece, Difference *difference) {
+    // What is not stored is computed by a model, which may not be left to another thread.
+    bool are_stored = store_hash(piece->origins[0]) && store_hash(piece->origins[1]);
+    piece->errors[0].text[0] = piece->errors[1].text[0] = '\0';
+    if (are_stored)
+        pool_for(c->pool, 2, piece->count, read_sides, piece);
+    else
+        read_sides(piece, 0, 2, 0);
+    for (int side = 0; side < 2; side++) {
+        if (piece->is_read[side]) continue;
+        if (*piece->errors[side].text) *c->err = piece->errors[side];
+        return false;
+    }
+    pool_for(c->pool, 2, piece->count, compare_halves, piece);
+    difference_merge(difference, &piece->halves[0]);
+    difference_merge(difference, &piece->halves[1]);
+    return true;
 }
 
 // The two are of one shape.
 static bool compare_values(Comparison *c, Origin *a, Origin *b, Difference *difference) {
     if (have_one_hash(a, b)) return true;
+    if (!c->pool && !(c->pool = pool_create(c->options.threads == 1 ? 1 : 2)))
+        return fail_memory(c->err);
+    for (int side = 0; side < 2; side++)
+        if (!c->pieces[side] && !(c->pieces[side] = malloc(PIECE_BYTES)))
+            return fail_memory(c->err);
+
     DType wider = dtype_size(a->dtype) > dtype_size(b->dtype) ? a->dtype : b->dtype;
     size_t count = (size_t)shape_elements(&a->shape), step = PIECE_BYTES / dtype_size(wider);
-    for (size_t first = 0; first < count; first += step) {
-        size_t length = count - first < step ? count - first : step;
-        Elements x, y;
-        if (!interrupt_check(c->options.interrupt, c->err) ||
-            !read_piece(c, 0, a, first, length, &x) || !read_piece(c, 1, b, first, length, &y))
+    Piece piece = {.origins = {a, b}, .bytes = {c->pieces[0], c->pieces[1]}};
+    for (; piece.first < count; piece.first += step) {
+        piece.count = count - piece.first < step ? count - piece.first : step;
+        if (!interrupt_check(c->options.interrupt, c->err) || !compare_piece(c, &piece, difference))
             return false;
-        difference_add(difference, x, y, length);
     }
     return true;
 }
@@ -284,6 +340,7 @@ bool diff_models(const Manifest *before, const Manifest *after, DiffOptions opti
         text_free(&c.words[side]);
         free(c.pieces[side]);
     }
+    pool_free(c.pool);
     return ok;
 }
 

@@ -39,6 +39,7 @@ typedef struct {
 
 typedef struct {
     bool tensors_only;          // one side is a bare file of tensors, which knows nothing else
+    int threads;                // it uses two, unless this is 1
     const Interrupt *interrupt; // or NULL
 } DiffOptions;
 

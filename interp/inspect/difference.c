@@ -92,6 +92,17 @@ void difference_add(Difference *difference, Elements a, Elements b, size_t count
     difference->count += (int64_t)count;
 }
 
+void difference_merge(Difference *difference, const Difference *more) {
+    difference->count += more->count;
+    difference->changed += more->changed;
+    difference->not_finite += more->not_finite;
+    difference->largest = fmaxl(difference->largest, more->largest);
+    difference->errors += more->errors;
+    difference->aa += more->aa;
+    difference->bb += more->bb;
+    difference->ab += more->ab;
+}
+
 double difference_largest(const Difference *difference) {
     return difference->not_finite ? INFINITY : (double)difference->largest;
 }

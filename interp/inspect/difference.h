@@ -22,6 +22,7 @@ typedef struct {
 } Elements;
 
 void difference_add(Difference *difference, Elements a, Elements b, size_t count);
+void difference_merge(Difference *difference, const Difference *more);
 
 // The first two are infinite when a pair that is not finite differs.
 double difference_largest(const Difference *difference);

@@ -74,19 +74,38 @@ static Term conv_transpose(Exporter *e) {
 
 // ---- Pooling
 
-static Term pooled(Exporter *e, const char *start, const Item *dilation, const Item *ceil_mode) {
+typedef struct {
+    char text[sizeof(Window) + 64];
+} Head;
+
+static Head pool_head(Exporter *e, const char *start, const Item *dilation, const Item *ceil_mode) {
     Shape kernel = per_axis(e, ARG(1));
     Window window = window_of(e, &kernel, ARG(2), ARG(3), dilation);
     if (ceil_mode->integer) e->sketch.opset = OPSET_WITH_CEIL_RULE;
-    return unbatched(e, EMIT(TERMS(batched(e)), "%s%s, ceil_mode=%d}(a)", start, window.text,
-                             (int)ceil_mode->integer));
+    Head head;
+    (void)snprintf(head.text, sizeof head.text, "%s%s, ceil_mode=%d}", start, window.text,
+                   (int)ceil_mode->integer);
+    return head;
 }
 
-static Term max_pool(Exporter *e) { return pooled(e, "MaxPool{", ARG(4), ARG(5)); }
+static Term pooled(Exporter *e, Head head) {
+    return unbatched(e, EMIT(TERMS(batched(e)), "%s(a)", head.text));
+}
+
+static Term max_pool(Exporter *e) { return pooled(e, pool_head(e, "MaxPool{", ARG(4), ARG(5))); }
+
+// ONNX counts places through the whole batch, and we within one channel of one image.
+static Term max_pool_with_indices(Exporter *e) {
+    Term x = batched(e), both[] = {{.dtype = x.dtype}, {.dtype = DTYPE_I64}};
+    sketch_node(&e->sketch, pool_head(e, "MaxPool{", ARG(4), ARG(5)).text, &x, 1, both, 2);
+    Term places = EMIT(TERMS(both[1], x), "Mod(a, ReduceProd{keepdims=0}(Shape{start=2}(b)))");
+    e->results[1] = unbatched(e, places);
+    return unbatched(e, both[0]);
+}
 
 static Term avg_pool(Exporter *e) {
-    return pooled(e, ARG(5)->integer ? "AveragePool{count_include_pad=1, " : "AveragePool{", ARG(6),
-                  ARG(4));
+    const char *start = ARG(5)->integer ? "AveragePool{count_include_pad=1, " : "AveragePool{";
+    return pooled(e, pool_head(e, start, ARG(6), ARG(4)));
 }
 
 // Window i of n is [floor(i * length / n), ceil((i + 1) * length / n)): a row of a mask.
@@ -168,6 +187,9 @@ const Mapping image_mappings[] = {
     IN_1_TO_3_AXES("conv", conv, "Conv"),
     IN_1_TO_3_AXES("conv_transpose", conv_transpose, "ConvTranspose"),
     IN_1_TO_3_AXES("max_pool", max_pool, NULL),
+    {"max_pool1d_with_indices", max_pool_with_indices, NULL},
+    {"max_pool2d_with_indices", max_pool_with_indices, NULL},
+    {"max_pool3d_with_indices", max_pool_with_indices, NULL},
     IN_1_TO_3_AXES("avg_pool", avg_pool, NULL),
     IN_1_TO_3_AXES("adaptive_max_pool", adaptive_pool, NULL),
     IN_1_TO_3_AXES("adaptive_avg_pool", adaptive_pool, NULL),

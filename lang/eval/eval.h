@@ -36,7 +36,8 @@ typedef struct Scope {
     Table globals;
     ARRAY(struct Scope *) uses; // directly or not; a later one hides an earlier
     bool is_prelude, is_running;
-    unsigned run; // the vm_run that made it
+    bool is_waiting; // of the prelude, and not yet run
+    unsigned run;    // the vm_run that made it
 } Scope;
 
 // The builtins that syntax stands for.
@@ -144,6 +145,7 @@ void scope_each_name(Vm *vm, const Scope *scope, void (*visit)(void *context, co
 
 // file.c
 Scope *scope_new(Vm *vm, const Source *source);
+bool scope_wake(Vm *vm, Scope *scope);             // runs a file of the prelude, unless it has run
 bool scope_use(Vm *vm, Scope *scope, Scope *used); // and all that it uses
 bool run_use(Vm *vm, Scope *scope, const Ast *use);
 

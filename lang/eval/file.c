@@ -32,20 +32,53 @@ static bool run_top_level(Vm *vm, Scope *scope) {
     return ok;
 }
 
+// ---- The prelude
+//
+// A script needs few of its files, and parsing them all would take longer than many a command. So
+// at first a file only gives its names, which `nnl fmt` puts at the start of a line.
+
+// The name that a line defines, as `fn name`, `module Name` or `name =`; its length may be 0.
+static const char *defined_name(const char *line, size_t *length) {
+    static const char letters[] = "_0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+    bool is_definition = starts_with(line, "fn ") || starts_with(line, "module ");
+    const char *name = is_definition ? strchr(line, ' ') + 1 : line;
+    *length = *name == ' ' ? 0 : strspn(name, letters);
+    if (!is_definition && !starts_with(name + *length, " = ")) *length = 0;
+    return name;
+}
+
+static bool announce(Vm *vm, Scope *scope, const char *spelling, size_t length) {
+    const char *name = arena_copy(&vm->arena, spelling, length);
+    if (!name) return fail_memory(vm->err);
+    if (table_get(&vm->prelude, name) || table_get(&vm->builtins.globals, name))
+        return fail(vm->err, "%s defines '%s' again", scope->source->name, name);
+    Global *global = scope_global(vm, scope, name);
+    if (!global) return false;
+    global->is_assigned = true;
+    return table_set(&vm->prelude, name, global) || fail_memory(vm->err);
+}
+
 bool vm_add_prelude(Vm *vm, const Source *source) {
     Scope *scope = scope_new(vm, source);
     if (!scope) return false;
-    scope->is_prelude = true;
-    if (!run_top_level(vm, scope)) return false;
-    for (size_t i = 0; i < scope->globals.count; i++) {
-        Global *global = scope->globals.entries[i].value;
-        if (!global->is_assigned) continue;
-        if (table_get(&vm->prelude, global->name) || table_get(&vm->builtins.globals, global->name))
-            return fail(vm->err, "%s defines '%s' again", source->name, global->name);
-        if (!table_set(&vm->prelude, global->name, global)) return fail_memory(vm->err);
+    scope->is_prelude = scope->is_waiting = true;
+    for (const char *line = source->text; line; line = strchr(line, '\n')) {
+        size_t length = 0;
+        const char *name = defined_name(line += *line == '\n', &length);
+        if (length && !announce(vm, scope, name, length)) return false;
     }
-    vm->epoch++;
     return true;
+}
+
+bool scope_wake(Vm *vm, Scope *scope) {
+    if (!scope->is_waiting) return true;
+    Interrupt *interrupt = vm->graph.interrupt;
+    vm->graph.interrupt = NULL;
+    scope->is_waiting = false;
+    bool ok = run_top_level(vm, scope);
+    scope->is_waiting = !ok;
+    vm->graph.interrupt = interrupt;
+    return ok;
 }
 
 // ---- `use`

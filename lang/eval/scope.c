@@ -32,7 +32,7 @@ static const Table *visible_table(Vm *vm, const Scope *scope, size_t distance) {
 }
 
 static bool is_visible(Vm *vm, const Global *global, const Scope *from) {
-    if (!global || global->value.type == VALUE_UNSET) return false;
+    if (!global || (global->value.type == VALUE_UNSET && !global->scope->is_waiting)) return false;
     if (global->scope == from || !is_private(global->name)) return true;
     if (from->source && from->source->is_copy)
         return global->scope->is_prelude || global->scope == &vm->builtins;
@@ -44,7 +44,8 @@ static Global *search(Vm *vm, const Scope *scope, const char *name, bool functio
     const Table *table = NULL;
     for (size_t distance = 0; (table = visible_table(vm, scope, distance)); distance++) {
         Global *global = table_get(table, name);
-        if (is_visible(vm, global, scope) &&
+        if (is_visible(vm, global, scope) && scope_wake(vm, global->scope) &&
+            global->value.type != VALUE_UNSET &&
             (!functions_only || global->value.type == VALUE_FUNCTION))
             return global;
     }
@@ -150,6 +151,7 @@ bool fail_unknown_function(Vm *vm, const Global *global) {
 }
 
 static bool some_module_has(Vm *vm, const char *name) {
+    for (size_t i = 0; i < vm->scopes.count; i++) scope_wake(vm, vm->scopes.items[i]);
     for (size_t i = 0; i < vm->codes.count; i++)
         if (code_is_module(vm->codes.items[i]) && code_has_member(vm->codes.items[i], name))
             return true;
