@@ -41,13 +41,15 @@ static bool has_null(int count, sqlite3_value **values) {
     return false;
 }
 
-// Gives a function's value for some arguments to SQL.
-static bool give_call(sqlite3_context *context, Vm *vm, Value callee, const Value *args,
-                      size_t count) {
+// Gives a function's value for some arguments to SQL. It lets go of them before the value is
+// computed, so that a tensor can be worked on in place.
+static bool give_call(sqlite3_context *context, Vm *vm, Value callee, Value *args, size_t count) {
     Value result = value_none();
     Arena arena = {0};
     Cell cell;
-    bool ok = vm_call(vm, callee, args, count, &result) && cell_of_value(vm, result, &arena, &cell);
+    bool ok = vm_call(vm, callee, args, count, &result);
+    for (size_t i = 0; i < count; i++) value_replace(&args[i], value_none());
+    ok = ok && cell_of_value(vm, result, &arena, &cell);
     if (ok) give_cell(context, cell);
     arena_free(&arena);
     value_release(result);
