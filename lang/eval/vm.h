@@ -63,7 +63,8 @@ Graph *vm_graph(Vm *vm);
 // NULL stops it. Returns the one that it replaces.
 const Observer *vm_observe(Vm *vm, const Observer *observer);
 
-// Runs a file whose public names every other file sees without a `use`.
+// Adds a file whose public names every other file sees without a `use`. It runs when one of them is
+// first needed, so it should do nothing but define them, each at the start of a line.
 bool vm_add_prelude(Vm *vm, const Source *source);
 
 // Runs the script's top level, and then fixes the tree under its `model`. A later call starts
