@@ -170,7 +170,7 @@ static bool fingerprint_tree(Saver *saver, XXH128_canonical_t *fingerprint, Erro
 }
 
 static bool write_tree(Saver *saver, Error *err) {
-    XXH128_canonical_t fingerprint;
+    XXH128_canonical_t fingerprint = {0};
     Cell cells[] = {cell_blob(&fingerprint, sizeof fingerprint)};
     if (!fingerprint_tree(saver, &fingerprint, err) ||
         !database_integer(saver->db,
