@@ -25,6 +25,41 @@ struct Heap {
     Bin bins[CLASS_COUNT];
 };
 
+// Large buffers have pages of their own. In malloc's heap they would leave holes that it seldom
+// gives back, and a long run would grow. A sanitizer sees only what comes from malloc.
+#ifdef __SANITIZE_ADDRESS__
+static const size_t least_mapped = SIZE_MAX;
+#else
+static const size_t least_mapped = 512 << 10; // from here on, a class is whole pages of 64 KB
+#endif
+
+static char *map_bytes(size_t size) {
+    size_t slack = size < HUGE_PAGE ? 0 : HUGE_PAGE;
+    char *start =
+        mmap(NULL, size + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED) return NULL;
+    if (!slack) return start;
+    size_t before = -(uintptr_t)start % HUGE_PAGE;
+    if (before) (void)munmap(start, before);
+    (void)munmap(start + before + size, slack - before);
+#ifdef MADV_HUGEPAGE
+    // Only advice: it saves page faults and TLB misses where the system follows it.
+    (void)madvise(start + before, size - size % HUGE_PAGE, MADV_HUGEPAGE);
+#endif
+    return start + before;
+}
+
+static char *allocate_bytes(size_t size) {
+    return size >= least_mapped ? map_bytes(size) : aligned_alloc(CACHE_LINE, size);
+}
+
+static void free_bytes(char *bytes, size_t size) {
+    if (size >= least_mapped)
+        (void)munmap(bytes, size);
+    else
+        free(bytes);
+}
+
 Heap *heap_new(void) {
     Heap *heap = calloc(1, sizeof *heap);
     if (heap) heap->holders = 1;
@@ -35,7 +70,7 @@ static void free_spare(Heap *heap, Bin *bin) {
     Buffer *buffer = bin->spare;
     bin->spare = buffer->next_spare;
     heap->spare -= buffer->size;
-    free(buffer->bytes);
+    free_bytes(buffer->bytes, buffer->size);
     free(buffer);
 }
 
@@ -84,16 +119,6 @@ static int classify(size_t *size) {
     int shift = lines >> CLASS_BITS ? 63 - __builtin_clzll(lines) - CLASS_BITS : 0;
     *size = (((lines >> shift) + 1) << shift) * CACHE_LINE;
     return (shift << CLASS_BITS) + (int)(lines >> shift);
-}
-
-static char *allocate_bytes(size_t size) {
-    void *bytes = NULL;
-    if (posix_memalign(&bytes, size < HUGE_PAGE ? CACHE_LINE : HUGE_PAGE, size) != 0) return NULL;
-#ifdef MADV_HUGEPAGE
-    // Only advice: it saves page faults and TLB misses where the system follows it.
-    if (size >= HUGE_PAGE) (void)madvise(bytes, size - size % HUGE_PAGE, MADV_HUGEPAGE);
-#endif
-    return bytes;
 }
 
 // The heap grows to a little over what was ever in use at once, as sizes seldom match exactly.
