@@ -2,10 +2,10 @@
 #include "interp/model/builtins.h"
 
 #include <string.h>
-#include <strings.h>
 
 #include "interp/builtins/files.h"
 #include "interp/builtins/tokens.h"
+#include "interp/formats/kind.h"
 #include "interp/model/model.h"
 #include "interp/model/training.h"
 #include "lang/base/utf8.h"
@@ -66,11 +66,6 @@ static bool save_tensors(Call *call, Value module, const char *path) {
     bool ok = map_tree(call->vm, module, true, &map) && value_save(call->vm, map, path);
     value_release(map);
     return ok;
-}
-
-static bool has_extension(const char *path, const char *extension) {
-    const char *dot = strrchr(path, '.');
-    return dot && strcasecmp(dot, extension) == 0;
 }
 
 static bool save(Call *call) {

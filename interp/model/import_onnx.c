@@ -40,10 +40,6 @@ static bool give_tensors(Model *model, const TensorSet *set) {
 }
 
 bool model_load_onnx(Model *model, const char *path) {
-    if (model->options.weights) {
-        fail(model->err, "--db goes with a script, and %s has weights of its own", path);
-        return error_mark(model->err, ERROR_USAGE);
-    }
     Text source = {0};
     TensorSet tensors = {0};
     model->access.restricted = true;

@@ -218,7 +218,7 @@ static bool load_script(Model *model, const char *path) {
 bool model_load(Model *model, const char *name) {
     if (is_hub_name(name)) return load_from_hub(model, name);
     if (is_model_file(name)) return load_file(model, name, name);
-    if (is_onnx_file(name)) return model_load_onnx(model, name);
+    if (is_onnx_file(name)) return check_no_weights(model, name) && model_load_onnx(model, name);
     if (is_tensor_file(name)) return check_no_weights(model, name) && import_bare_open(model, name);
     return load_script(model, name);
 }
