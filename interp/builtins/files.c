@@ -189,20 +189,13 @@ static bool save_tensors(Vm *vm, Value value, const char *path, Error *err) {
     return ok;
 }
 
-static bool save_bytes(const char *bytes, size_t count, const char *path, Error *err) {
-    Output *out = output_open(path, true, err);
-    if (out && output_write(out, bytes, count, err)) return output_commit(out, err);
-    output_abandon(out);
-    return false;
-}
-
 static bool save_json(Vm *vm, Value value, const char *path, Error *err) {
     const Text *tokenizer = tokenizer_source(value);
-    if (tokenizer) return save_bytes(tokenizer->bytes, tokenizer->length, path, err);
+    if (tokenizer) return output_file(path, tokenizer->bytes, tokenizer->length, err);
     Text text = {0};
     bool ok = value_to_json(vm, value, (JsonStyle){.indent = 2}, &text);
     text_add(&text, "\n");
-    ok = ok && (text.failed ? fail_memory(err) : save_bytes(text.bytes, text.length, path, err));
+    ok = ok && (text.failed ? fail_memory(err) : output_file(path, text.bytes, text.length, err));
     text_free(&text);
     return ok;
 }
@@ -212,7 +205,7 @@ bool value_save(Vm *vm, Value value, const char *path) {
     if (has_extension(path, ".npy")) return save_npy(vm, value, path, err);
     if (is_tensor_file_name(path)) return save_tensors(vm, value, path, err);
     if (value_is_text(value))
-        return save_bytes(value.string->bytes, value.string->length, path, err);
+        return output_file(path, value.string->bytes, value.string->length, err);
     if (has_extension(path, ".json")) return save_json(vm, value, path, err);
     const char *choices = value.type == VALUE_TENSOR ? ".npy or .json"
                           : value.type == VALUE_MAP  ? ".safetensors, .npz or .json"

@@ -9,14 +9,6 @@
 static const Option option_check = {"check", 0, NULL,
                                     "change nothing, but list the files that would change"};
 
-static bool replace_file(const char *path, const Text *text, Error *err) {
-    Output *out = output_open(path, true, err);
-    if (!out) return false;
-    if (output_write(out, text_string(text), text->length, err)) return output_commit(out, err);
-    output_abandon(out);
-    return false;
-}
-
 static bool deliver(Invocation *invocation, const char *path, bool differs, Text *formatted) {
     if (option_value(invocation, &option_check)) {
         Text line = {0};
@@ -26,7 +18,8 @@ static bool deliver(Invocation *invocation, const char *path, bool differs, Text
         return print_output(invocation, &line);
     }
     if (strcmp(path, "-") == 0) return print_output(invocation, formatted);
-    return !differs || replace_file(path, formatted, invocation->err);
+    return !differs ||
+           output_file(path, text_string(formatted), formatted->length, invocation->err);
 }
 
 static bool format_file(Invocation *invocation, const char *path) {

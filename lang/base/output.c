@@ -189,3 +189,10 @@ bool output_commit(Output *out, Error *err) {
     output_free(out);
     return true;
 }
+
+bool output_file(const char *path, const void *bytes, size_t count, Error *err) {
+    Output *out = output_open(path, true, err);
+    if (out && output_write(out, bytes, count, err)) return output_commit(out, err);
+    output_abandon(out);
+    return false;
+}

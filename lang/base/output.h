@@ -34,5 +34,8 @@ const char *output_target(const Output *out); // the name that it will take, wit
 bool output_commit(Output *out, Error *err);
 void output_abandon(Output *out); // accepts NULL
 
+// All of that at once, for bytes that are at hand. It replaces a file that exists.
+bool output_file(const char *path, const void *bytes, size_t count, Error *err);
+
 // Removes every unfinished temporary file. Async-signal-safe, for a handler that ends the process.
 void output_remove_unfinished(void);
