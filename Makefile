@@ -84,7 +84,7 @@ test-reference:
 bench:
 	@+$(call prepare,speech reference bench,$(BENCH))
 	@PYTHONPATH=tests/reference HF_HUB_DISABLE_PROGRESS_BARS=1 \
-	    .ci/with-python peers python tests/bench/bench.py $T
+	    .ci/with-python bench python tests/bench/bench.py $T
 
 demo:
 	@+$(call prepare,demo)

@@ -1,9 +1,14 @@
 // pool.c: the thread pool.
 //
-// A loop is published by one store to `unclaimed`, and a task is claimed by one decrement of it. A
-// thread reads the loop's description only after a claim has succeeded, and the loop cannot end
-// before that task does. So a worker that comes late needs no handshake: it finds either nothing or
-// a task of the next loop. The mutex is only for going to sleep and waking up.
+// A loop's tasks are dealt out in order, a share for each thread. A thread takes its own from the
+// front, and then what is left of the others' from the back. So from one loop to the next a thread
+// meets the same part of a tensor, which its core's cache still holds, and threads touch each
+// other's counters only as a loop ends.
+//
+// A task is claimed by one exchange on its share. A thread reads the loop's description only after
+// a claim has succeeded, and the loop cannot end before that task does. So a worker that comes late
+// needs no handshake: it finds either nothing or a task of the next loop. The mutex is only for
+// going to sleep and waking up.
 #include "kernels/pool.h"
 
 #include <pthread.h>
@@ -34,28 +39,39 @@ typedef struct {
     bool flushes_denormals;
 } Loop;
 
+// The tasks [first, end) of a loop, which nobody has claimed.
 typedef struct {
+    _Alignas(uint64_t) uint32_t first;
+    uint32_t end;
+} Share;
+
+typedef struct {
+    _Alignas(CACHE_LINE) _Atomic Share share;
     Pool *pool;
     pthread_t thread;
     int index;
 } Worker;
 
 struct Pool {
-    _Alignas(CACHE_LINE) atomic_long unclaimed; // zero or less when there is nothing to claim
-    Loop loop;
-    atomic_bool closing;
+    _Alignas(CACHE_LINE) Loop loop;
     _Alignas(CACHE_LINE) atomic_long unfinished;
     atomic_bool caller_sleeps;
     _Alignas(CACHE_LINE) atomic_int sleepers;
-    int threads;
+    _Alignas(CACHE_LINE) atomic_bool closing;
+    atomic_int threads; // workers start while it still grows
     char *scratch;
     size_t scratch_bytes; // for each thread
     void *workspace;
     size_t workspace_bytes;
     pthread_mutex_t mutex;
     pthread_cond_t published, finished;
-    Worker workers[]; // threads - 1
+    Worker workers[]; // the first stands for the caller
 };
+
+// Where a part starts, when `count` things are cut into even parts with the longer ones first.
+static size_t part_start(size_t count, size_t parts, size_t part) {
+    return part * (count / parts) + smaller(part, count % parts);
+}
 
 static int64_t nanoseconds(void) {
     struct timespec now;
@@ -91,9 +107,9 @@ bool pool_flush_denormals(bool on) {
 }
 
 // Spins for a few microseconds at most, and says whether `ready` came true.
-static bool spin(Pool *pool, bool ready(Pool *)) {
+static bool spin(Worker *worker, bool ready(Worker *)) {
     for (int i = 0; i < SPINS_PER_CHECK; i++) {
-        if (ready(pool)) return true;
+        if (ready(worker)) return true;
 #if defined(__x86_64__)
         __builtin_ia32_pause();
 #elif defined(__aarch64__)
@@ -103,8 +119,12 @@ static bool spin(Pool *pool, bool ready(Pool *)) {
     return false;
 }
 
-static bool has_news(Pool *pool) { return pool->unclaimed > 0 || pool->closing; }
-static bool is_finished(Pool *pool) { return pool->unfinished == 0; }
+static bool has_news(Worker *worker) {
+    Share share = worker->share;
+    return share.first < share.end || worker->pool->closing;
+}
+
+static bool is_finished(Worker *caller) { return caller->pool->unfinished == 0; }
 
 static void wake(Pool *pool, pthread_cond_t *condition) {
     // Whoever has announced that it will sleep holds the mutex until it does.
@@ -113,51 +133,67 @@ static void wake(Pool *pool, pthread_cond_t *condition) {
     pthread_cond_broadcast(condition);
 }
 
-// Runs tasks until none is left to claim.
-static void work(Pool *pool, int thread) {
+static bool claim(Worker *owner, bool from_front, size_t *task) {
+    for (Share share = owner->share; share.first < share.end;) {
+        Share rest = share;
+        *task = from_front ? rest.first++ : --rest.end;
+        if (atomic_compare_exchange_weak(&owner->share, &share, rest)) return true;
+    }
+    return false;
+}
+
+// Runs tasks of the owner's share until none is left to claim.
+static void work_off(Worker *worker, Worker *owner) {
+    Pool *pool = worker->pool;
+    const Loop *loop = &pool->loop;
     long done = 0;
-    for (long left; (left = atomic_fetch_sub(&pool->unclaimed, 1)) > 0; done++) {
-        const Loop *loop = &pool->loop;
-        if (thread != 0 && done == 0) pool_flush_denormals(loop->flushes_denormals);
-        size_t index = loop->tasks - (size_t)left;
-        size_t share = loop->count / loop->tasks, longer = loop->count % loop->tasks;
-        size_t begin = index * share + smaller(index, longer);
-        loop->task(loop->context, begin, begin + share + (index < longer), thread);
+    for (size_t task; claim(owner, owner == worker, &task); done++) {
+        if (worker->index != 0 && done == 0) pool_flush_denormals(loop->flushes_denormals);
+        loop->task(loop->context, part_start(loop->count, loop->tasks, task),
+                   part_start(loop->count, loop->tasks, task + 1), worker->index);
     }
     if (done && atomic_fetch_sub(&pool->unfinished, done) == done && pool->caller_sleeps)
         wake(pool, &pool->finished);
 }
 
-static void await_news(Pool *pool) {
+static void work(Worker *worker) {
+    Pool *pool = worker->pool;
+    for (int i = 0, threads = pool->threads; i < threads; i++)
+        work_off(worker, &pool->workers[(worker->index + i) % threads]);
+}
+
+static void await_news(Worker *worker) {
+    Pool *pool = worker->pool;
     for (int64_t start = nanoseconds(); nanoseconds() - start < WORKER_SPIN_NS;) {
-        if (spin(pool, has_news)) return;
+        if (spin(worker, has_news)) return;
         sched_yield(); // an idle worker must not keep a core from a thread with work to do
     }
     pthread_mutex_lock(&pool->mutex);
     pool->sleepers++;
     // Even if the loop that wakes us is over by then, go back to spinning: more are likely to come.
-    if (!has_news(pool)) pthread_cond_wait(&pool->published, &pool->mutex);
+    if (!has_news(worker)) pthread_cond_wait(&pool->published, &pool->mutex);
     pool->sleepers--;
     pthread_mutex_unlock(&pool->mutex);
 }
 
 // The caller does not yield: beside a busy process, that would cost it a whole time slice.
-static void await_finish(Pool *pool) {
-    if (spin(pool, is_finished)) return;
+static void await_finish(Worker *caller) {
+    Pool *pool = caller->pool;
+    if (spin(caller, is_finished)) return;
     for (int64_t start = nanoseconds(); nanoseconds() - start < CALLER_SPIN_NS;)
-        if (spin(pool, is_finished)) return;
+        if (spin(caller, is_finished)) return;
     pthread_mutex_lock(&pool->mutex);
     pool->caller_sleeps = true;
-    while (!is_finished(pool)) pthread_cond_wait(&pool->finished, &pool->mutex);
+    while (!is_finished(caller)) pthread_cond_wait(&pool->finished, &pool->mutex);
     pool->caller_sleeps = false;
     pthread_mutex_unlock(&pool->mutex);
 }
 
 static void *worker_main(void *argument) {
-    const Worker *worker = argument;
+    Worker *worker = argument;
     while (!worker->pool->closing) {
-        await_news(worker->pool);
-        work(worker->pool, worker->index);
+        await_news(worker);
+        work(worker);
     }
     return NULL;
 }
@@ -170,8 +206,7 @@ static void start_workers(Pool *pool, int threads) {
     sigdelset(&blocked, SIGBUS);
     pthread_sigmask(SIG_BLOCK, &blocked, &before);
     for (; pool->threads < threads; pool->threads++) {
-        Worker *worker = &pool->workers[pool->threads - 1];
-        *worker = (Worker){.pool = pool, .index = pool->threads};
+        Worker *worker = &pool->workers[pool->threads];
         if (pthread_create(&worker->thread, NULL, worker_main, worker)) break;
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -186,6 +221,7 @@ Pool *pool_create(int threads) {
                    .mutex = PTHREAD_MUTEX_INITIALIZER,
                    .published = PTHREAD_COND_INITIALIZER,
                    .finished = PTHREAD_COND_INITIALIZER};
+    for (int i = 0; i < threads; i++) pool->workers[i] = (Worker){.pool = pool, .index = i};
     start_workers(pool, threads);
     return pool;
 }
@@ -194,7 +230,7 @@ void pool_free(Pool *pool) {
     if (!pool) return;
     pool->closing = true;
     wake(pool, &pool->published);
-    for (int i = 0; i < pool->threads - 1; i++) pthread_join(pool->workers[i].thread, NULL);
+    for (int i = 1; i < pool->threads; i++) pthread_join(pool->workers[i].thread, NULL);
     pthread_cond_destroy(&pool->published);
     pthread_cond_destroy(&pool->finished);
     pthread_mutex_destroy(&pool->mutex);
@@ -207,18 +243,25 @@ int pool_threads(const Pool *pool) { return pool->threads; }
 
 void pool_for(Pool *pool, size_t count, size_t cost, PoolTask *task, void *context) {
     if (count == 0) return;
+    size_t threads = (size_t)pool->threads;
     size_t tasks = smaller(count, capped_product(count, cost) / TASK_COST);
-    if (tasks < 2 || pool->threads == 1) {
+    if (tasks < 2 || threads == 1) {
         task(context, 0, count, 0);
         return;
     }
-    tasks = smaller(tasks, (size_t)pool->threads * TASKS_PER_THREAD);
+    tasks = smaller(tasks, threads * TASKS_PER_THREAD);
     pool->loop = (Loop){task, context, count, tasks, flushes_denormals()};
     atomic_store_explicit(&pool->unfinished, (long)tasks, memory_order_relaxed);
-    pool->unclaimed = (long)tasks;
-    if (pool->sleepers > 0) wake(pool, &pool->published);
-    work(pool, 0);
-    await_finish(pool);
+    for (size_t i = 0; i < smaller(threads, tasks); i++) {
+        Share share = {(uint32_t)part_start(tasks, threads, i),
+                       (uint32_t)part_start(tasks, threads, i + 1)};
+        atomic_store_explicit(&pool->workers[i].share, share, memory_order_release);
+    }
+    // Unlike a load, this cannot pass the stores: a worker sees its share, or we see that it
+    // sleeps.
+    if (atomic_fetch_add(&pool->sleepers, 0) > 0) wake(pool, &pool->published);
+    work(&pool->workers[0]);
+    await_finish(&pool->workers[0]);
 }
 
 bool pool_reserve(Pool *pool, size_t bytes) {

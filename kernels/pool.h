@@ -1,8 +1,9 @@
 // pool.h: a pool of threads that runs parallel loops.
 //
-// The caller of a loop works on it too, and tasks are claimed one at a time, so a loop never waits
-// for a worker that is asleep or has lost its core. A pool serves one caller at a time, and a task
-// must not start a loop of its own. Any number of pools can live in one process.
+// Each thread starts on its own stretch of a loop, the caller on the first, and then helps the
+// others. So loops over the same memory find it in the same core's cache, and a loop never waits
+// for a worker that is asleep. A pool serves one caller at a time, and a task must not start a loop
+// of its own. Any number of pools can live in one process.
 #ifndef KERNELS_POOL_H
 #define KERNELS_POOL_H
 
