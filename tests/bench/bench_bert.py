@@ -3,14 +3,14 @@
 import json
 import random
 
-import numpy as np
 from huggingface_hub import hf_hub_download, snapshot_download
 from tokenizers import Tokenizer
 
 import bert_peers
-from common import TOLERANCE, Row
-from harness import MODEL_FILES, assert_close
-from measure import Peer, in_turns, nnl_bench
+import onnx_models
+from common import Row
+from contest import contest
+from harness import MODEL_FILES
 
 TOKENIZERS = {
     "BPE": "openai-community/gpt2",
@@ -37,19 +37,18 @@ fn main(file: path) {
 def minilm(inputs):
     nnl = inputs.nnl
     folder = snapshot_download("sentence-transformers/all-MiniLM-L6-v2", allow_patterns=MODEL_FILES)
-    exported = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
     nnl("import", folder, "-o", "minilm.db")
-    ids = np.random.default_rng(0).integers(1000, 30000, (1, 128))
-    with (
-        Peer(bert_peers.onnx_encoder, exported, ids) as onnx,
-        Peer(bert_peers.torch_encoder, folder, ids) as torch,
-    ):
-        assert_close(onnx.output, torch.output, TOLERANCE)
-        assert_close(nnl.call("minilm.db", "", ids), torch.output, TOLERANCE)
-        ours = nnl_bench(nnl, "minilm.db", "", *nnl.files([ids]))
-        ours, *peers = (figures["median_ms"] for figures in in_turns(20, ours, onnx, torch))
-    for peer, theirs in zip(["ONNX Runtime", "PyTorch"], peers, strict=True):
-        yield Row("MiniLM-L6, 128 tokens", ours, peer, theirs, "ms", at_most=1 / 1.5)
+    file, (arrays, _) = onnx_models.minilm()
+    yield from contest(
+        nnl,
+        "MiniLM-L6, 128 tokens",
+        times_as_fast=1.5,
+        runs=20,
+        stdlib=("minilm.db", "", arrays[0]),
+        onnx=(file, *arrays),
+        torch=(bert_peers.torch_encoder, folder, arrays[0]),
+        transformer=("bert", 12, 384),
+    )
 
 
 def long_word(inputs):

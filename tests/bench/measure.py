@@ -38,13 +38,12 @@ def timed(work):
     return contestant
 
 
-def nnl_bench(nnl, *arguments):
-    """Makes a contestant of `nnl bench ARGUMENTS`."""
+def nnl_bench(nnl, *arguments, threads=THREADS):
+    """Makes a contestant of `nnl bench ARGUMENTS`. Arrays go as .npy files."""
 
     def contestant(runs):
-        figures = json.loads(
-            nnl("bench", *arguments, "--runs", runs, "--threads", THREADS, "--json")
-        )
+        options = "--runs", runs, "--threads", threads, "--json"
+        figures = json.loads(nnl("bench", *nnl.files(arguments), *options))
         return {key: figures[key] for key in ("median_ms", "kernel_share")}
 
     return contestant
