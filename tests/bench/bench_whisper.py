@@ -2,15 +2,19 @@
 
 import os
 import subprocess
+import tempfile
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 
 import speech
 import whisper_peers
 from common import TOLERANCE, Row
+from contest import contest
 from harness import BUILD, PROGRAM, assert_close
 from measure import THREADS, WARM_UPS, Peer, in_turns, nnl_bench, timed
+from process import Process
 
 HERE = Path(__file__).resolve().parent
 
@@ -27,18 +31,39 @@ def matmul(_):
 
 
 def encoder(inputs):
-    nnl, checkpoint, mel = inputs.nnl, inputs.checkpoint, inputs.mel
-    exported = str(inputs.folder / "encoder.onnx")
-    with (
-        Peer(whisper_peers.onnx_encoder, checkpoint, mel, exported) as onnx,
-        Peer(whisper_peers.torch_encoder, checkpoint, mel) as torch,
-    ):
-        assert_close(onnx.output, torch.output, TOLERANCE)
-        assert_close(nnl.call(inputs.whisper, "encoder", mel), torch.output, TOLERANCE)
-        ours = nnl_bench(nnl, inputs.whisper, "encoder", *nnl.files([mel]))
-        ours, *peers = (figures["median_ms"] for figures in in_turns(10, ours, onnx, torch))
-    for name, theirs in zip(["ONNX Runtime", "PyTorch"], peers, strict=True):
-        yield Row("whisper-tiny encoder", ours, name, theirs, "ms", at_most=1)
+    checkpoint, mel = inputs.checkpoint, inputs.mel
+    yield from contest(
+        inputs.nnl,
+        "whisper-tiny encoder",
+        times_as_fast=1.35,
+        runs=5,
+        stdlib=(inputs.whisper, "encoder", mel),
+        onnx=(whisper_peers.export_encoder(checkpoint, mel, inputs.folder / "encoder.onnx"), mel),
+        torch=(whisper_peers.torch_encoder, checkpoint, mel),
+        transformer=("bart", 6, 384),
+    )
+
+
+def first_result(inputs):
+    """From the start of a process to its end. The files are in memory, as nnl would wait for its
+    output to reach a disk."""
+    mel, library = inputs.mel, next(Path(onnxruntime.__path__[0]).glob("capi/libonnxruntime.so*"))
+    file = whisper_peers.export_encoder(inputs.checkpoint, mel, inputs.folder / "encoder.onnx")
+    call = [PROGRAM, "call", "--threads", THREADS, inputs.whisper, "encoder"]
+    once = [BUILD / "tests/bench/onnxruntime_once", library, THREADS, file, "mel", "audio"]
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        np.save(f"{folder}/mel.npy", mel)
+        mel.tofile(f"{folder}/mel")
+        ours, theirs = in_turns(
+            3,
+            Process(*call, f"{folder}/mel.npy", "-o", f"{folder}/audio.npy"),
+            Process(*once, f"{folder}/mel", f"{folder}/audio", *mel.shape),
+        )
+        expected = np.fromfile(f"{folder}/audio", np.float32)
+        assert_close(np.load(f"{folder}/audio.npy").ravel(), expected, TOLERANCE)
+    work, name = "start to the encoder's first result", "ORT's C API"
+    yield Row(work, ours["median_ms"], name, theirs["median_ms"], "ms", at_most=1 / 1.5)
+    yield Row(work, ours["megabytes"], name, theirs["megabytes"], "MB", at_most=0.5)
 
 
 def step(inputs):
@@ -68,10 +93,9 @@ def tree(inputs):
 
 def transcribe(inputs, audio):
     """Returns the text, and the peak memory in MB."""
-    report = inputs.folder / "memory"
-    command = [PROGRAM, "run", "--threads", str(THREADS), inputs.whisper, audio]
-    text = subprocess.check_output(["/usr/bin/time", "-f", "%M", "-o", report, *command], text=True)
-    return text, int(report.read_text()) * 1024 / 1e6
+    run = Process(PROGRAM, "run", "--threads", THREADS, inputs.whisper, audio)
+    megabytes = run(1)["megabytes"]
+    return run.output, megabytes
 
 
 def memory(inputs):
@@ -92,4 +116,4 @@ def hour(inputs):
     yield Row("peak memory of an hour's speech", peaks[1], "a minute + 100", bound, "MB", at_most=1)
 
 
-BENCHMARKS = [matmul, encoder, step, tree, memory, hour]
+BENCHMARKS = [matmul, encoder, first_result, step, tree, memory, hour]

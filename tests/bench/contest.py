@@ -2,9 +2,8 @@
 
 from contextlib import ExitStack
 
-import onnx_peers
-
 import onnx_models
+import onnx_peers
 from common import TOLERANCE, Row
 from harness import assert_close
 from measure import THREADS, Peer, in_turns, nnl_bench

@@ -1,4 +1,4 @@
-"""Whisper as the peers run it. Each function here returns the work for a measure.Peer to time."""
+"""Whisper as the peers run it. A torch_ function returns the work for a measure.Peer to time."""
 
 import warnings
 
@@ -21,19 +21,15 @@ def torch_encoder(checkpoint, mel):
     return torch.inference_mode()(lambda: encoder(mel).last_hidden_state.numpy())
 
 
-def onnx_encoder(checkpoint, mel, file):
-    import onnxruntime
-
-    encoder = load(checkpoint).model.encoder
+def export_encoder(checkpoint, mel, file):
+    """Writes an ONNX file for this one shape, from `mel` to `audio`."""
+    encoder, inputs = load(checkpoint).model.encoder, (torch.from_numpy(mel),)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about tracing, which is sound for one fixed shape
-        inputs = (torch.from_numpy(mel),)
-        torch.onnx.export(encoder, inputs, file, input_names=["mel"], dynamo=False)
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-    options.intra_op_num_threads = THREADS
-    session = onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
-    return lambda: session.run(None, {"mel": mel})[0]
+        torch.onnx.export(
+            encoder, inputs, file, input_names=["mel"], output_names=["audio"], dynamo=False
+        )
+    return file
 
 
 def torch_step(checkpoint, mel, prompt, token, steps):

@@ -69,9 +69,9 @@ def recorded_text(recording):
     return re.search(rf"<s> (.*) </s> \({recording.stem}\)", lines)[1]
 
 
-def medley(path, seconds, seed=0):
-    """Writes recordings and spoken sentences in a shuffled order, with gaps of up to 40 seconds.
-    Returns the start, the end and the text of each."""
+def medley(path, seconds, seed=0, is_fluent=False):
+    """Writes recordings and spoken sentences in a shuffled order, with gaps of up to 40 seconds,
+    or if it `is_fluent` of half a second. Returns the start, the end and the text of each."""
     clips = [(waveform(file), recorded_text(file)) for file in RECORDINGS]
     clips += [(waveform(speak(path, "en-us", text)), text) for text in SENTENCES]
     chance = random.Random(seed)
@@ -85,4 +85,4 @@ def medley(path, seconds, seed=0):
             samples[start:end] = clip
             said.append((start / RATE, end / RATE, text))
             gap = 40 if len(said) % 30 == 0 else chance.choice([0.2, 0.3, 0.5, 0.8, 1, 2, 5])
-            start = end + int(gap * RATE)
+            start = end + int((min(gap, 0.5) if is_fluent else gap) * RATE)
