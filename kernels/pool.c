@@ -25,7 +25,8 @@
 #include "kernels/sizes.h"
 
 enum {
-    TASK_COST = 8192,        // the least work that is worth handing over, about two microseconds
+    TASK_COST = 8192,        // the least work that is worth a claim, about two microseconds
+    LOOP_COST = 32768,       // and worth the several cache misses of starting and ending a loop
     TASKS_PER_THREAD = 32,   // enough that threads of unequal speed finish together
     WORKER_SPIN_NS = 500000, // outlasts the gaps between the operations of a graph
     CALLER_SPIN_NS = 200000, // after that, the core may be of more use to the worker we wait for
@@ -47,13 +48,13 @@ typedef struct {
 
 typedef struct {
     _Alignas(CACHE_LINE) _Atomic Share share;
-    Pool *pool;
+    Loop loop; // a copy, which reaches another core in the same cache line as the share
+    _Alignas(CACHE_LINE) Pool *pool;
     pthread_t thread;
     int index;
 } Worker;
 
 struct Pool {
-    _Alignas(CACHE_LINE) Loop loop;
     _Alignas(CACHE_LINE) atomic_long unfinished;
     atomic_bool caller_sleeps;
     _Alignas(CACHE_LINE) atomic_int sleepers;
@@ -145,7 +146,7 @@ static bool claim(Worker *owner, bool from_front, size_t *task) {
 // Runs tasks of the owner's share until none is left to claim.
 static void work_off(Worker *worker, Worker *owner) {
     Pool *pool = worker->pool;
-    const Loop *loop = &pool->loop;
+    const Loop *loop = &owner->loop;
     long done = 0;
     for (size_t task; claim(owner, owner == worker, &task); done++) {
         if (worker->index != 0 && done == 0) pool_flush_denormals(loop->flushes_denormals);
@@ -243,18 +244,18 @@ int pool_threads(const Pool *pool) { return pool->threads; }
 
 void pool_for(Pool *pool, size_t count, size_t cost, PoolTask *task, void *context) {
     if (count == 0) return;
-    size_t threads = (size_t)pool->threads;
-    size_t tasks = smaller(count, capped_product(count, cost) / TASK_COST);
-    if (tasks < 2 || threads == 1) {
+    size_t threads = (size_t)pool->threads, total = capped_product(count, cost);
+    if (total < LOOP_COST || count == 1 || threads == 1) {
         task(context, 0, count, 0);
         return;
     }
-    tasks = smaller(tasks, threads * TASKS_PER_THREAD);
-    pool->loop = (Loop){task, context, count, tasks, flushes_denormals()};
+    size_t tasks = smaller(smaller(count, total / TASK_COST), threads * TASKS_PER_THREAD);
+    Loop loop = {task, context, count, tasks, flushes_denormals()};
     atomic_store_explicit(&pool->unfinished, (long)tasks, memory_order_relaxed);
     for (size_t i = 0; i < smaller(threads, tasks); i++) {
         Share share = {(uint32_t)part_start(tasks, threads, i),
                        (uint32_t)part_start(tasks, threads, i + 1)};
+        pool->workers[i].loop = loop;
         atomic_store_explicit(&pool->workers[i].share, share, memory_order_release);
     }
     // Unlike a load, this cannot pass the stores: a worker sees its share, or we see that it

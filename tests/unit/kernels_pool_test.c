@@ -71,6 +71,51 @@ START_TEST(sleepers_are_woken) {
 }
 END_TEST
 
+typedef struct {
+    atomic_size_t arrived;
+    size_t first[3];
+    pid_t id[3];
+} Roll;
+
+// Each thread signs at its first task, and waits there for the others.
+static void sign(void *context, size_t begin, size_t end, int thread) {
+    Roll *roll = context;
+    (void)end;
+    if (roll->id[thread]) return;
+    roll->id[thread] = gettid();
+    roll->first[thread] = begin;
+    for (roll->arrived++; roll->arrived < 3;) usleep(100);
+}
+
+START_TEST(each_thread_starts_on_its_own_stretch) {
+    Pool *pool = pool_create(3);
+    Roll roll = {0};
+    pool_for(pool, 30, HEAVY, sign, &roll);
+    for (size_t i = 0; i < 3; i++) ck_assert_uint_eq(roll.first[i], 10 * i);
+    pool_free(pool);
+}
+END_TEST
+
+static bool is_asleep(pid_t thread) {
+    char path[64], line[512];
+    (void)snprintf(path, sizeof path, "/proc/self/task/%d/stat", (int)thread);
+    FILE *file = fopen(path, "r");
+    ck_assert(file && fgets(line, sizeof line, file) && fclose(file) == 0);
+    return strrchr(line, ')')[2] == 'S';
+}
+
+// A worker that spun for ever would never be seen asleep, and the test would run out of time.
+START_TEST(an_idle_pool_sleeps) {
+    Pool *pool = pool_create(3);
+    Roll roll = {0};
+    pool_for(pool, 3, HEAVY, sign, &roll);
+    while (!is_asleep(roll.id[1]) || !is_asleep(roll.id[2])) usleep(1000);
+    usleep(5000);
+    ck_assert(is_asleep(roll.id[1]) && is_asleep(roll.id[2]));
+    pool_free(pool);
+}
+END_TEST
+
 START_TEST(scratch_is_apart_and_outlives_a_refusal) {
     Pool *pool = pool_create(3);
     ck_assert(pool_reserve(pool, 100));
@@ -163,6 +208,8 @@ int main(void) {
     TCase *tests = tcase_create("pool");
     tcase_add_loop_test(tests, two_pools_visit_every_item_once, 0, 4);
     tcase_add_test(tests, sleepers_are_woken);
+    tcase_add_test(tests, each_thread_starts_on_its_own_stretch);
+    tcase_add_test(tests, an_idle_pool_sleeps);
     tcase_add_test(tests, scratch_is_apart_and_outlives_a_refusal);
     tcase_add_loop_test(tests, reads_the_quota, 0, LENGTH(cgroups));
     tcase_add_test(tests, has_defaults_and_finds_sets_by_name);
