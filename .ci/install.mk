@@ -6,6 +6,7 @@ TARGET = $(DESTDIR)$(PREFIX)
 # Each is MODE:FILE:PLACE.
 INSTALLED = \
     755:$B/nnl:bin/nnl \
+    $(if $(wildcard $B/nnl-mpi),755:$B/nnl-mpi:bin/nnl-mpi) \
     644:interp/api/nnl.h:include/nnl.h \
     644:$B/libnnl.a:lib/libnnl.a \
     644:$B/libnnl.so.$(ABI):lib/libnnl.so.$(ABI) \
@@ -17,7 +18,7 @@ field = $(word $1,$(subst :, ,$2))
 
 $B/nnl.1: .ci/manual $B/nnl ; $(STEP) .ci/manual $B/nnl >$@
 
-install: all $B/nnl.1
+install: all $B/nnl.1 $(wildcard $B/nnl-mpi)
 	@$(foreach f,$(INSTALLED),install -D -m $(call field,1,$f) $(call field,2,$f) \
 	    "$(TARGET)/$(call field,3,$f)" &&) mkdir -p "$(TARGET)/lib/pkgconfig"
 	@ln -sf libnnl.so.$(ABI) "$(TARGET)/lib/libnnl.so"
@@ -30,7 +31,7 @@ install: all $B/nnl.1
 
 uninstall:
 	@rm -f $(foreach f,$(INSTALLED),"$(TARGET)/$(call field,3,$f)") \
-	    "$(TARGET)/lib/libnnl.so" "$(TARGET)/lib/pkgconfig/nnl.pc"
+	    "$(TARGET)/bin/nnl-mpi" "$(TARGET)/lib/libnnl.so" "$(TARGET)/lib/pkgconfig/nnl.pc"
 
 dist:
 	@mkdir -p $B && git archive --prefix=nnl-$(VERSION)/ -o $B/nnl-$(VERSION).tar.gz HEAD
@@ -39,6 +40,7 @@ dist:
 deb:
 	@+$(call prepare,deb)
 	@rm -rf $B/deb && $(MAKE) install DESTDIR=$B/deb/debian/nnl PREFIX=/usr >/dev/null
+	@rm -f $B/deb/debian/nnl/usr/bin/nnl-mpi # the package must not need MPI
 	@.ci/deb $B $(VERSION)
 
 test-install: dist deb

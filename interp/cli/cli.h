@@ -4,6 +4,7 @@
 // the words of the command line into options and the rest, runs it and reports its error.
 #pragma once
 
+#include "interp/cli/ranks.h"
 #include "interp/model/model.h"
 
 typedef struct {
@@ -23,6 +24,7 @@ typedef struct Invocation {
     ARRAY(const char *) words; // all that is not an option
     ARRAY(GivenOption) options;
     struct Terminal *terminal;
+    const Ranks *ranks;
     Error *err;
     Text details;          // lines to print below the error, or as a warning when there is none
     bool found_difference; // makes the exit status 1, with no error to report
@@ -36,6 +38,7 @@ typedef struct Command {
     const Option *const *options; // beside those that every command takes; ends with NULL
     bool (*run)(Invocation *invocation);
     bool stops_at_model; // the words after the first are left for the command to sort
+    bool uses_ranks;     // all ranks run it; any other command is for rank 0 alone
 } Command;
 
 extern const Command run_command, call_command, check_command, tree_command, init_command,
@@ -117,11 +120,12 @@ void target_close(Target *target);
 // ---- signals.c
 
 // Ctrl-C ends the program, unless a script holds this or the REPL has asked for it to stop only
-// the work in hand. A second one overrides a script.
+// the work in hand. A second one overrides a script. A script that holds it gets SIGTERM too.
 extern Interrupt user_interrupt;
 void signals_handle(void);
 void signals_survive_interrupt(void);
 void signals_defer_interrupt(void); // a first Ctrl-C only raises it, so that work can be undone
+int signals_last(void);             // the signal that raised it, or SIGTERM if another rank's did
 void signals_end_by(int number);    // so that a shell can tell what stopped the program
 
 // ---- terminal.c

@@ -24,7 +24,12 @@ static void describe_program(Text *out) {
         "`nnl COMMAND --help` tells more, and `nnl --version` gives the version.\n");
 }
 
+static bool leads(const Invocation *invocation) {
+    return cluster_leads(invocation->ranks->cluster);
+}
+
 static bool print_help(const Invocation *invocation) {
+    if (!leads(invocation)) return true;
     const Command *command = invocation->command;
     Text text = {0};
     if (command) {
@@ -63,7 +68,7 @@ static bool find_command(Invocation *invocation, const char *name) {
 
 static bool dispatch(Invocation *invocation, const char *const *words, size_t count) {
     if (count == 0) return dispatch(invocation, (const char *const[]){"repl"}, 1);
-    if (strcmp(words[0], "--version") == 0) return print_version(invocation);
+    if (strcmp(words[0], "--version") == 0) return !leads(invocation) || print_version(invocation);
     if (strcmp(words[0], "--help") == 0 || strcmp(words[0], "-h") == 0 ||
         strcmp(words[0], "help") == 0)
         return (count == 1 || find_command(invocation, words[1])) && print_help(invocation);
@@ -80,19 +85,27 @@ static bool dispatch(Invocation *invocation, const char *const *words, size_t co
     if (given < command->least_words)
         return fail_usage(invocation->err, "too few arguments; usage: nnl %s %s", command->name,
                           command->usage);
-    return command->run(invocation);
+    return (!command->uses_ranks && !leads(invocation)) || command->run(invocation);
 }
 
 int main(int argc, char **argv) {
     signals_handle();
     Error err;
     Terminal terminal = {0};
-    Invocation invocation = {.terminal = &terminal, .err = &err};
-    bool ok = dispatch(&invocation, (const char *const *)argv + 1, argc > 0 ? (size_t)argc - 1 : 0);
-    if (!ok && err.kind == ERROR_INTERRUPTED) signals_end_by(SIGINT);
-    if (!ok) report(&terminal, &err, "error", invocation.details.bytes);
+    Ranks ranks = {0};
+    Invocation invocation = {.terminal = &terminal, .ranks = &ranks, .err = &err};
+    bool ok = ranks_join(&ranks, &err) &&
+              dispatch(&invocation, (const char *const *)argv + 1, argc > 0 ? (size_t)argc - 1 : 0);
+    Ending ending = cluster_end(ranks.cluster, ok, &err);
+    ok = ending == ENDING_WELL;
+    bool is_interrupted = !ok && err.kind == ERROR_INTERRUPTED;
+    if (!ok && !is_interrupted && ending != ENDING_QUIET)
+        report(&terminal, &err, "error", invocation.details.bytes);
+    int status = ok ? invocation.found_difference : err.kind == ERROR_USAGE ? 2 : 1;
+    ranks_leave(&ranks, ending, status);
+    if (is_interrupted) signals_end_by(signals_last());
     array_free(&invocation.words);
     array_free(&invocation.options);
     text_free(&invocation.details);
-    return ok ? invocation.found_difference : err.kind == ERROR_USAGE ? 2 : 1;
+    return status;
 }

@@ -6,7 +6,8 @@
 #include "lang/syntax/number.h"
 
 bool model_options(const Invocation *invocation, ModelMode mode, ModelOptions *options) {
-    int64_t threads = 0, seed = 0;
+    const Ranks *ranks = invocation->command->uses_ranks ? invocation->ranks : &(Ranks){0};
+    int64_t threads = ranks->threads, seed = 0;
     if (!option_integer(invocation, &option_threads, 1, MAX_THREADS, &threads) ||
         !option_integer(invocation, &option_seed, 0, INT64_MAX, &seed))
         return false;
@@ -15,6 +16,7 @@ bool model_options(const Invocation *invocation, ModelMode mode, ModelOptions *o
         .families = inspecting_families,
         .executor = {(int)threads, getenv("NNL_ISA"), !option_value(invocation, &option_no_fuse)},
         .interrupt = &user_interrupt,
+        .cluster = ranks->cluster,
         .seed = (uint64_t)seed,
         .mode = mode,
         .weights = option_value(invocation, &option_db),

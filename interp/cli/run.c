@@ -58,6 +58,7 @@ static bool find_main(Model *model, Value *main) {
 }
 
 static bool print_help(const Invocation *invocation, Value main) {
+    if (!cluster_leads(invocation->ranks->cluster)) return true;
     Text text = {0};
     if (main.type == VALUE_FUNCTION)
         describe_main(invocation->words.items[0], main.function->code, &text);
@@ -85,7 +86,7 @@ static bool call_main(const Invocation *invocation, Model *model, Value main, co
     bool ok =
         arguments_for_main(model, main.function->code, words->items, words->count, &arguments) &&
         vm_apply(model->vm, main, arguments.list.items, arguments.list.count, &result);
-    if (ok && result.type != VALUE_NONE) {
+    if (ok && result.type != VALUE_NONE && cluster_leads(invocation->ranks->cluster)) {
         ok = print_value(model->vm, result, &text);
         text_add(&text, "\n");
         ok = ok && print_output(invocation, &text);
@@ -94,6 +95,20 @@ static bool call_main(const Invocation *invocation, Model *model, Value main, co
     value_release(result);
     arguments_free(&arguments);
     return ok;
+}
+
+static void note_idle_cores(const Invocation *invocation) {
+    const Ranks *ranks = invocation->ranks;
+    const char *threads = option_value(invocation, &option_threads);
+    if (!cluster_leads(ranks->cluster) || ranks->used_cores >= ranks->cores ||
+        (threads && strcmp(threads, "1") == 0))
+        return;
+    Error note;
+    fail(&note,
+         "mpirun has bound the ranks to %d of this machine's %d cores; `--bind-to none` lets them "
+         "use all",
+         ranks->used_cores, ranks->cores);
+    report(invocation->terminal, &note, "note", NULL);
 }
 
 static bool run(Invocation *invocation) {
@@ -110,6 +125,7 @@ static bool run(Invocation *invocation) {
             ok = (model = open_model(invocation, MODE_QUIET)) != NULL;
         }
     } else if (ok) {
+        note_idle_cores(invocation);
         ok = (model = open_model(invocation, MODE_RUN)) != NULL;
     }
     ok =
@@ -134,4 +150,5 @@ const Command run_command = {
     .options = (const Option *const[]){&option_db, &option_allow, &option_force, NULL},
     .run = run,
     .stops_at_model = true,
+    .uses_ranks = true,
 };

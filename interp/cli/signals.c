@@ -3,7 +3,9 @@
 #include "lang/base/output.h"
 
 Interrupt user_interrupt;
-static volatile sig_atomic_t survives_interrupt, defers_interrupt;
+static volatile sig_atomic_t survives_interrupt, defers_interrupt, last_signal = SIGTERM;
+
+int signals_last(void) { return last_signal; }
 
 void signals_end_by(int number) {
     output_remove_unfinished();
@@ -12,6 +14,12 @@ void signals_end_by(int number) {
 }
 
 static void on_signal(int number) {
+    last_signal = number;
+    // A scheduler and mpirun may each send one, and whoever does has SIGKILL to follow.
+    if (number == SIGTERM && user_interrupt.is_held && !survives_interrupt) {
+        user_interrupt.is_raised = true;
+        return;
+    }
     if (number == SIGINT && defers_interrupt && !user_interrupt.is_raised) {
         user_interrupt.is_raised = true;
         return;

@@ -6,28 +6,46 @@
 #include "interp/builtins/files.h"
 #include "interp/builtins/tokens.h"
 #include "interp/formats/kind.h"
+#include "interp/model/collectives.h"
 #include "interp/model/model.h"
 #include "interp/model/training.h"
 #include "lang/base/utf8.h"
 
-// A map by path of the modules, or of the tensors, at and under a module.
-static bool map_tree(Vm *vm, Value module, bool of_tensors, Value *out) {
+static bool is_buffer(const TreeEntry *entry) {
+    return entry_is_tensor(entry) && entry->value.weight->role == ROLE_BUFFER;
+}
+
+static bool is_trained(const TreeEntry *entry) {
+    return entry_is_tensor(entry) && !is_buffer(entry) && !entry->value.weight->is_frozen;
+}
+
+// A map by path of some of the modules or tensors at and under a module.
+static bool map_tree(Vm *vm, Value module, bool (*is_wanted)(const TreeEntry *), Value *out) {
     Error *err = vm_error(vm);
     Tree tree = {0};
     bool ok = tree_collect(vm, module, false, &tree) && map_new(out, err);
     for (size_t i = 0; ok && i < tree.entries.count; i++) {
         const TreeEntry *entry = &tree.entries.items[i];
-        if (entry->first != i || !(of_tensors ? entry_is_tensor(entry) : entry_is_module(entry)))
-            continue;
-        Value value = of_tensors ? entry->value.weight->value : entry->value;
+        if (entry->first != i || !is_wanted(entry)) continue;
+        Value value = entry_is_tensor(entry) ? entry->value.weight->value : entry->value;
         ok = map_set_text(out->map, entry->path, value_retain(value), err);
     }
     tree_free(&tree);
     return ok;
 }
 
-static bool modules(Call *call) { return map_tree(call->vm, call->args[0], false, &call->result); }
-static bool tensors(Call *call) { return map_tree(call->vm, call->args[0], true, &call->result); }
+static bool modules(Call *call) {
+    return map_tree(call->vm, call->args[0], entry_is_module, &call->result);
+}
+static bool tensors(Call *call) {
+    return map_tree(call->vm, call->args[0], entry_is_tensor, &call->result);
+}
+static bool buffers(Call *call) {
+    return map_tree(call->vm, call->args[0], is_buffer, &call->result);
+}
+static bool trained(Call *call) {
+    return map_tree(call->vm, call->args[0], is_trained, &call->result);
+}
 static bool copy(Call *call) { return vm_copy(call->vm, call->args[0], &call->result); }
 
 static bool kind(Call *call) {
@@ -63,7 +81,7 @@ static bool with_training(Call *call) {
 
 static bool save_tensors(Call *call, Value module, const char *path) {
     Value map = value_none();
-    bool ok = map_tree(call->vm, module, true, &map) && value_save(call->vm, map, path);
+    bool ok = map_tree(call->vm, module, entry_is_tensor, &map) && value_save(call->vm, map, path);
     value_release(map);
     return ok;
 }
@@ -85,7 +103,7 @@ static bool save(Call *call) {
         return fail(call->err,
                     "a model file holds the top-level 'model', once the top level has run; "
                     "save any other module as .safetensors");
-    return model_save(model, path, "save");
+    return !cluster_leads(model->options.cluster) || model_save(model, path, "save");
 }
 
 static bool pretrained(Call *call) {
@@ -129,6 +147,8 @@ static const Builtin builtins[] = {
     {"tensors(m: module) -> map",
      "The params and buffers under a module, by their paths within it. A tie is listed once.",
      tensors, NULL},
+    {"_buffers(m: module) -> map", "Its buffers alone.", buffers, NULL},
+    {"_trained(m: module) -> map", "Its params that are not frozen.", trained, NULL},
     {"kind(m: module) -> str", "The name of a module's constructor, or \"List\" or \"Map\".", kind,
      NULL},
     {"copy(x)", "A deep copy. A copied module has the same weights and ties, but no path.", copy,
@@ -162,4 +182,4 @@ static const Builtin builtins[] = {
     {0},
 };
 
-const Builtin *const model_families[] = {builtins, training_builtins, NULL};
+const Builtin *const model_families[] = {builtins, training_builtins, collective_builtins, NULL};

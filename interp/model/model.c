@@ -6,6 +6,7 @@
 
 #include "interp/builtins/files.h"
 #include "interp/builtins/plain.h"
+#include "interp/cluster/replica.h"
 #include "interp/formats/tensor_file.h"
 #include "interp/model/builtins.h"
 #include "interp/model/cache.h"
@@ -54,6 +55,7 @@ Model *model_new(const ModelOptions *options, Error *err) {
         .options = *options,
         .err = err,
         .access = {.force = options->force},
+        .sources = {.cluster = options->cluster, .only_declares = options->mode == MODE_DECLARE},
         .libraries = {{model_families, model},
                       {plain_families, NULL},
                       {file_families, &model->access},
@@ -175,7 +177,21 @@ Store *model_file_open(const char *name, Manifest *manifest, Error *err) {
 }
 
 static bool open_store(Model *model, const char *name) {
-    return (model->store = model_file_open(name, &model->stored, model->err)) != NULL;
+    if (!sources_open_store(&model->sources, name, &model->store, &model->stored, model->err))
+        return false;
+    model->replicated = model->stored.checkpoint.id;
+    return true;
+}
+
+bool model_share_state(Model *model) {
+    Cluster *cluster = model->options.cluster;
+    int64_t id = model->stored.state.json ? model->stored.checkpoint.id : 0;
+    if (!cluster_tell(cluster, "resume", &id, sizeof id, model->err)) return false;
+    if (!cluster_leads(cluster) && id == 0) state_free(&model->stored.state);
+    if (id == 0 || id == model->replicated) return true;
+    if (!cluster_leads(cluster)) manifest_free(&model->stored);
+    model->replicated = id;
+    return replicate(cluster, &model->stored, true, model->err);
 }
 
 static bool check_no_weights(Model *model, const char *name) {
@@ -194,6 +210,7 @@ static bool load_file(Model *model, const char *name, const char *shown) {
 }
 
 static bool load_from_hub(Model *model, const char *name) {
+    if (!cluster_leads(model->options.cluster)) return load_file(model, name, name);
     char *path = cache_import(name, &model->options, model->err);
     bool ok = path && load_file(model, path, name) &&
               seal(model->store, name, "`nnl import` makes a copy of your own", model->err);
@@ -202,22 +219,29 @@ static bool load_from_hub(Model *model, const char *name) {
 }
 
 static bool make_file(Model *model, const char *path) {
+    if (!cluster_leads(model->options.cluster)) return true;
     model->made_file = model_save(model, path, "init");
-    return model->made_file && open_store(model, path);
+    return model->made_file && (model->store = model_file_open(path, &model->stored, model->err));
 }
 
 static bool load_script(Model *model, const char *path) {
     const char *weights = model->options.weights;
     bool is_new = weights && model->options.makes_weights && access(weights, F_OK) != 0 &&
                   !is_model_file(weights);
-    return sources_open_script(&model->sources, path, model->err) &&
+    const char *step = weights ? "opening --db" : "opening a script with no --db";
+    return cluster_tell(model->options.cluster, step, &is_new, sizeof is_new, model->err) &&
+           sources_open_script(&model->sources, path, model->err) &&
            (!weights || is_new || open_store(model, weights)) && run_entry(model) &&
            (!is_new || model->options.mode != MODE_RUN || make_file(model, weights));
 }
 
 bool model_load(Model *model, const char *name) {
     if (is_hub_name(name)) return load_from_hub(model, name);
-    if (is_model_file(name)) return load_file(model, name, name);
+    bool is_stored = is_model_file(name);
+    if (!cluster_tell(model->options.cluster, "opening the model", &is_stored, sizeof is_stored,
+                      model->err))
+        return false;
+    if (is_stored) return load_file(model, name, name);
     if (is_onnx_file(name)) return check_no_weights(model, name) && model_load_onnx(model, name);
     if (is_tensor_file(name)) return check_no_weights(model, name) && import_bare_open(model, name);
     return load_script(model, name);

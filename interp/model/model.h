@@ -6,8 +6,12 @@
 //     model_free(model);
 //
 // Every call fails into the Error that model_new was given.
+//
+// In a cluster, all ranks load a model together. Rank 0 alone opens its files, and has a `store`.
+// The others get the sources and a replica of the checkpoint from it.
 #pragma once
 
+#include "interp/cluster/cluster.h"
 #include "interp/exec/exec.h"
 #include "interp/formats/access.h"
 #include "interp/formats/repository.h"
@@ -47,6 +51,7 @@ typedef struct {
     const Builtin *const *families; // more builtins, whose host is the Model; ends with NULL
     ExecutorOptions executor;
     Interrupt *interrupt; // or NULL
+    Cluster *cluster;     // or NULL
     uint64_t seed;
     ModelMode mode;
     const char *weights; // a model file for a script to bind to, or NULL
@@ -70,6 +75,7 @@ typedef struct {
 
     Store *store;           // or NULL
     Manifest stored;        // the checkpoint that the tree is bound to; empty without a store
+    int64_t replicated;     // the id of the checkpoint that all ranks have, or 0
     bool made_file;         // the load made the file of `options.weights`
     Repository *repository; // what is being imported, borrowed; or NULL
     Edits edits;
@@ -103,6 +109,10 @@ bool is_model_file(const char *name);
 
 // Opens such a file and fills an empty manifest with its checkpoint, without running its source.
 Store *model_file_open(const char *name, Manifest *manifest, Error *err);
+
+// For all ranks to call: gives the others rank 0's checkpoint, if that holds a newer training
+// state.
+bool model_share_state(Model *model);
 
 // The whole tree, with or without the assets settled. Fails if the script sets no `model`.
 bool model_tree(Model *model, bool with_assets, Tree *tree);

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "interp/cluster/replica.h"
 #include "interp/formats/kind.h"
 #include "interp/formats/text_file.h"
 #include "interp/model/model.h"
@@ -139,12 +140,23 @@ static SourceFile *add_from_disk(Sources *sources, const char *prefix, const cha
                                  Error *err) {
     Source source = {.name = shown_name(sources, prefix, key)};
     Text text = {0};
-    if (source.name && !read_script(source.name, &text, err)) return NULL;
+    bool reads = source.name && cluster_leads(sources->cluster);
+    if ((reads && !read_script(source.name, &text, err)) ||
+        !cluster_broadcast(sources->cluster, "reading a script", 0, &text, err)) {
+        text_free(&text);
+        return NULL;
+    }
     source.text = arena_copy(&sources->arena, text.bytes, text.length);
     source.length = text.length;
     source.is_copy = is_in_stdlib(&text);
     text_free(&text);
     return add_file(sources, (SourceFile){.source = source, .key = key, .prefix = prefix}, err);
+}
+
+bool sources_open_store(Sources *sources, const char *name, Store **store, Manifest *manifest,
+                        Error *err) {
+    return (!cluster_leads(sources->cluster) || (*store = model_file_open(name, manifest, err))) &&
+           replicate(sources->cluster, manifest, !sources->only_declares, err);
 }
 
 static SourceFile *add_base(Sources *sources, const char *prefix, const char *key, const char *path,
@@ -154,7 +166,7 @@ static SourceFile *add_base(Sources *sources, const char *prefix, const char *ke
         fail_memory(err);
         return NULL;
     }
-    if (!(base->store = model_file_open(path, &base->stored, err))) return NULL;
+    if (!sources_open_store(sources, path, &base->store, &base->stored, err)) return NULL;
     SourceFile *file =
         add_row(sources, prefix, key, &base->stored, manifest_entry(&base->stored), err);
     if (file) file->base = base;
@@ -196,9 +208,12 @@ static SourceFile *find_on_disk(Sources *sources, const SourceFile *from, const 
     const char *path = shown_name(sources, from->prefix, key),
                *model_path = shown_name(sources, from->prefix, model_key);
     struct stat status;
-    if (path && is_model_file(path)) return add_base(sources, from->prefix, model_key, path, err);
-    bool is_exported = model_path && stat(model_path, &status) == 0;
-    return add_from_disk(sources, from->prefix, is_exported ? model_key : key, err);
+    struct {
+        bool is_model, is_exported;
+    } found = {path && is_model_file(path), model_path && stat(model_path, &status) == 0};
+    if (!cluster_tell(sources->cluster, "a `use`", &found, sizeof found, err)) return NULL;
+    if (found.is_model) return add_base(sources, from->prefix, model_key, path, err);
+    return add_from_disk(sources, from->prefix, found.is_exported ? model_key : key, err);
 }
 
 // `known` is the file that has the key already, if any: a `..` can lead out of a used model file.

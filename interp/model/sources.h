@@ -6,12 +6,13 @@
 // folder of its sources, in which its entry is called `_model.nnl`.
 #pragma once
 
+#include "interp/cluster/cluster.h"
 #include "interp/store/store.h"
 #include "lang/eval/vm.h"
 
 // A model file that a script uses.
 typedef struct {
-    Store *store;
+    Store *store; // NULL on all ranks but 0
     Manifest stored;
 } Base;
 
@@ -33,6 +34,8 @@ typedef struct {
     const Manifest *stored; // that the entry came out of, or NULL
     bool renews_stdlib;     // the stored `models.*` sources give way to today's
     ARRAY(Base *) bases;
+    Cluster *cluster;   // whose rank 0 reads the files for all; or NULL
+    bool only_declares; // so no rank will ask for a weight
 } Sources;
 
 static inline const SourceFile *source_file(const Source *source) {
@@ -40,6 +43,10 @@ static inline const SourceFile *source_file(const Source *source) {
 }
 
 bool sources_add_prelude(Sources *sources, Vm *vm, Error *err);
+
+// As model_file_open on rank 0. The others get the manifest, and no store.
+bool sources_open_store(Sources *sources, const char *name, Store **store, Manifest *manifest,
+                        Error *err);
 
 // One of these sets the entry.
 bool sources_open_script(Sources *sources, const char *path, Error *err);

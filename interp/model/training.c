@@ -25,7 +25,8 @@ static bool claim(Model *model) {
            error_append(model->err, "; to train the tree as it is now, :save it first");
 }
 
-// Gives none when there is no file to write. The builtins below it are for when there is.
+// Gives none when there is no file to write, as on all ranks but 0. The builtins below it are for
+// when there is.
 static bool claim_file(Call *call) {
     Model *model = call->host;
     bool is_bound = model->store || model->options.weights;
@@ -34,7 +35,9 @@ static bool claim_file(Call *call) {
                                "run, so train it from `main`");
     if (has_own_file(model))
         return claim(model) && str_new(store_name(model->store), &call->result, call->err);
-    if (!call->args[0].boolean || model->options.mode != MODE_RUN) return true;
+    if (!call->args[0].boolean || model->options.mode != MODE_RUN ||
+        !cluster_leads(model->options.cluster))
+        return true;
     return model_warn(model, "nothing will be kept: %s",
                       model->store ? call->err->text : "--db FILE would keep weights and metrics");
 }
@@ -66,7 +69,9 @@ static bool write_checkpoint(Call *call) {
 }
 
 static bool stored_state(Call *call) {
-    const char *json = ((Model *)call->host)->stored.state.json;
+    Model *model = call->host;
+    if (!model_share_state(model)) return false;
+    const char *json = model->stored.state.json;
     return !json || value_from_json(json, strlen(json), &call->result, call->err) ||
            error_prefix(call->err, "the checkpoint's training state");
 }
@@ -125,7 +130,8 @@ static bool drop_checkpoint(Call *call) {
 }
 
 static bool forget_loose_metrics(Call *call) {
-    return store_forget_loose_metrics(((Model *)call->host)->store, call->err);
+    Store *store = ((Model *)call->host)->store;
+    return !store || store_forget_loose_metrics(store, call->err);
 }
 
 static bool log_metric(Call *call) {
@@ -164,6 +170,11 @@ static bool member(Call *call) {
     ptrdiff_t index = table_index(&module_code(owner.module)->members, name);
     if (index >= 0 && module_members(owner.module)[index].type != VALUE_UNSET)
         return module_follow(call->vm, owner, name, &call->result);
+    return true;
+}
+
+static bool is_same(Call *call) {
+    call->result = value_bool(call->args[0].node == call->args[1].node);
     return true;
 }
 
@@ -210,6 +221,7 @@ static bool holding_interrupt(Call *call) {
     interrupt->is_held = true;
     bool ok = vm_call(call->vm, call->args[0], NULL, 0, &call->result);
     interrupt->is_held = was_held;
+    if (cluster_is_interrupted(((Model *)call->host)->options.cluster)) interrupt->is_raised = true;
     ok = ok && interrupt_check(interrupt, call->err);
     if (!was_held) interrupt->is_raised = false;
     return ok;
@@ -217,7 +229,9 @@ static bool holding_interrupt(Call *call) {
 
 static bool is_interrupted(Call *call) {
     const Interrupt *interrupt = call->graph->interrupt;
-    call->result = value_bool(interrupt && interrupt->is_raised);
+    const Cluster *cluster = ((Model *)call->host)->options.cluster;
+    call->result =
+        value_bool(cluster ? cluster_is_interrupted(cluster) : interrupt && interrupt->is_raised);
     return true;
 }
 
@@ -242,7 +256,8 @@ const Builtin training_builtins[] = {
     {"_write_checkpoint(label: str, step: int | none, state: map, tensors: map) -> int",
      "Adds a checkpoint with plain data and named tensors as its training state, and gives its id.",
      write_checkpoint, NULL},
-    {"_stored_state()", "The plain data of the newest checkpoint, or none.", stored_state, NULL},
+    {"_stored_state()", "The plain data of the newest checkpoint, or none. All ranks must call it.",
+     stored_state, NULL},
     {"_stored_tensor(name: str) -> tensor", "One of its tensors.", stored_tensor, NULL},
     {"_restore_weights()", "Gives the model that checkpoint's weights.", restore_weights, NULL},
     {"_warn_if_stored(message: str)",
@@ -258,6 +273,8 @@ const Builtin training_builtins[] = {
     {"_set_random_state(key: int, counter: int)", "Takes them back there.", set_random_state, NULL},
     {"_member(m: module, name: str)", "A member, or none if the module has no such member.", member,
      NULL},
+    {"_is_same(a: tensor, b: tensor) -> bool", "Whether they are one tensor, and not merely equal.",
+     is_same, NULL},
     {"_is_placed(m: module) -> bool", "Whether a module, and no list of them, is under the root.",
      is_placed, NULL},
     {"_tied_outside(m: module, path: str) -> str | none",
@@ -268,9 +285,13 @@ const Builtin training_builtins[] = {
     {"_about(what: str, f: function)", "Returns `f()`, and puts `what` before any error of it.",
      about, NULL},
     {"_holding_interrupt(f: function)",
-     "Returns `f()`. A first Ctrl-C meanwhile stops the script only once `f` has returned.",
+     "Returns `f()`. A first Ctrl-C or a SIGTERM meanwhile stops the script only once `f` has "
+     "returned.",
      holding_interrupt, NULL},
-    {"_is_interrupted() -> bool", "Whether such a Ctrl-C is waiting.", is_interrupted, NULL},
+    {"_is_interrupted() -> bool",
+     "Whether such a Ctrl-C is waiting; with several ranks, whether one was on any when they last "
+     "met.",
+     is_interrupted, NULL},
     {"show_status(line: str) -> bool",
      "Shows a line on standard error until the next output; \"\" clears it. Returns whether there "
      "is "

@@ -101,6 +101,14 @@ succeeds nnl run m.nnl --db stopped.db
 error_has "going on from step 17"
 records stopped.db | cmp - expected
 
+begin "so does SIGTERM, however often it comes"
+stall ended.db 17
+kill -TERM "$trainer"
+kill -TERM "$trainer"
+touch go
+fails 143 wait "$trainer"
+tail -n 1 trainer.log | grep -q "saved step 17 in ended.db"
+
 begin "keep says how many checkpoints stay, from all over the run, beside the others"
 succeeds nnl run m.nnl --db kept.db --keep 4
 succeeds sqlite3 kept.db "SELECT count(*), max(step), max(gap) <= 2 * 30 / 4 FROM (
