@@ -97,5 +97,5 @@ demo-whisper:
 .PHONY: all have-packages clean test test-sanitize test-reference bench demo demo-whisper
 .DELETE_ON_ERROR:
 .SECONDARY: $(GENERATED) $(HEADERS)
-include .ci/install.mk .ci/lint.mk $(wildcard interp/*/*.mk tests/*/*.mk)
+include $(wildcard .ci/*.mk interp/*/*.mk tests/*/*.mk)
 -include $(shell find $B -name '*.d' 2>/dev/null)
