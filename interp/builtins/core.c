@@ -1,8 +1,8 @@
 // core.c: printing, failing, and turning one kind of value into another.
 #include <string.h>
-#include <time.h>
 
 #include "interp/builtins/plain.h"
+#include "lang/base/clock.h"
 #include "lang/base/utf8.h"
 #include "lang/eval/print.h"
 
@@ -41,21 +41,16 @@ static bool assert_true(Call *call) {
 static bool raise_error(Call *call) { return fail_with(call, call->args[0]); }
 
 static bool length(Call *call) {
-    Value x = call->args[0], children = value_none();
+    Value x = call->args[0];
     switch (x.type) {
     case VALUE_STR:
     case VALUE_PATH: return give(call, value_int((int64_t)x.string->characters));
     case VALUE_LIST: return give(call, value_int((int64_t)x.list->count));
     case VALUE_MAP: return give(call, value_int((int64_t)x.map->count));
     case VALUE_RANGE: return give(call, value_int(x.range->count));
-    case VALUE_TENSOR:
+    default:
         if (x.node->shape.rank == 0) return fail(call->err, "a tensor with no axes has no length");
         return give(call, value_int(x.node->shape.size[0]));
-    default:
-        if (!vm_items(call->vm, x, &children)) return false;
-        give(call, value_int((int64_t)children.list->count));
-        value_release(children);
-        return true;
     }
 }
 
@@ -93,7 +88,6 @@ static bool type_name(Call *call) {
 static bool range(Call *call) {
     bool has_stop = call->args[1].type != VALUE_NONE;
     int64_t first = value_integer(call->args[0]), step = value_integer(call->args[2]);
-    if (step == 0) return fail(call->err, "a range's step cannot be 0");
     return range_new(has_stop ? first : 0, has_stop ? value_integer(call->args[1]) : first, step,
                      &call->result, call->err);
 }
@@ -117,12 +111,7 @@ static bool attempt(Call *call) {
     return ok;
 }
 
-static bool now(Call *call) {
-    struct timespec time;
-    if (clock_gettime(CLOCK_MONOTONIC, &time) != 0)
-        return fail_errno(call->err, "cannot read the clock");
-    return give(call, value_float((double)time.tv_sec + (double)time.tv_nsec / 1e9));
-}
+static bool now(Call *call) { return give(call, value_float(seconds_now())); }
 
 const Builtin core_builtins[] = {
     {"print(*values, sep: str = \" \", end: str = \"\\n\")",
@@ -135,9 +124,8 @@ const Builtin core_builtins[] = {
     {"attempt(f: function) -> list",
      "`[f(), none]`, or if that fails `[none, message]`. A tensor fails only when it is computed.",
      attempt, NULL},
-    {"len(x: str | path | list | range | map | tensor | module) -> int",
-     "Counts characters, items or children, or gives the size of a tensor's first axis.", length,
-     NULL},
+    {"len(x: str | path | list | range | map | tensor) -> int",
+     "Counts characters, items or keys, or gives the size of a tensor's first axis.", length, NULL},
     {"str(x = \"\") -> str", "The text that `print` shows.", to_str, NULL},
     {"repr(x) -> str", "The value as source, with text in quotes.", to_source, NULL},
     {"format(x, spec: str = \"\") -> str", "The same as `f\"{x:{spec}}\"`.", format, NULL},

@@ -1,6 +1,7 @@
 // json.c: writes a script's values as JSON, and makes values of parsed JSON.
 #include "interp/builtins/json.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -81,12 +82,11 @@ static bool write_map(Writer *writer, const Map *map) {
 }
 
 static void write_element(Writer *writer, DType dtype, const void *element) {
-    Value value = {.type = dtype_is_float(dtype) ? VALUE_FLOAT : VALUE_INT};
-    dtype_convert(dtype_is_float(dtype) ? DTYPE_F64 : DTYPE_I64, &value.integer, dtype, element, 1);
+    Value number = value_none();
     if (dtype == DTYPE_U64)
-        text_format(writer->out, "%ju", (uintmax_t)value.integer);
-    else
-        write_value(writer, dtype == DTYPE_BOOL ? value_bool(value.integer) : value);
+        text_format(writer->out, "%" PRIu64, *(const uint64_t *)element);
+    else if (value_of_element(dtype, element, &number, vm_error(writer->vm)))
+        write_value(writer, number);
 }
 
 // Writes the elements along this axis and the later ones, and moves `*next` past them.

@@ -8,14 +8,7 @@ static bool append(Call *call) {
     return list_push(call->args[0].list, value_retain(call->args[1]), call->err);
 }
 
-static bool extend(Call *call) {
-    Value more = value_none();
-    bool ok = vm_items(call->vm, call->args[1], &more);
-    for (size_t i = 0; ok && i < more.list->count; i++)
-        ok = list_push(call->args[0].list, value_retain(more.list->items[i]), call->err);
-    value_release(more);
-    return ok;
-}
+static bool extend(Call *call) { return vm_extend(call->vm, call->args[0].list, call->args[1]); }
 
 // A position that may count from the end, brought within 0 to the list's length.
 static size_t clamp_position(const List *list, int64_t position) {

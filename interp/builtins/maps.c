@@ -61,12 +61,7 @@ static bool update_from_pairs(Call *call, const List *pairs) {
 static bool update(Call *call) {
     Value other = call->args[1];
     if (other.type == VALUE_LIST) return update_from_pairs(call, other.list);
-    if (other.map == call->args[0].map) return true;
-    size_t at = 0;
-    for (const MapEntry *entry; (entry = map_next(other.map, &at));)
-        if (!map_set(call->args[0].map, entry->key, value_retain(entry->value), call->err))
-            return false;
-    return true;
+    return map_update(call->args[0].map, other.map, call->err);
 }
 
 static bool clear(Call *call) {

@@ -160,11 +160,13 @@ static bool give_extreme(Call *call, const List *items, Value function, bool lar
     return ok;
 }
 
+// The arguments are the items, perhaps a default, and the key.
 static bool extreme_item(Call *call, Value items, bool largest) {
-    if (items.list->count) return give_extreme(call, items.list, call->args[1], largest);
-    if (call->args[2].type == VALUE_NONE)
+    if (items.list->count)
+        return give_extreme(call, items.list, call->args[call->count - 1], largest);
+    if (call->count < 3)
         return fail(call->err, "%s needs at least one item, or a default", call->name);
-    return give(call, value_retain(call->args[2]));
+    return give(call, value_retain(call->args[1]));
 }
 
 static bool extreme_argument(Call *call, bool largest) {
@@ -224,15 +226,17 @@ const Builtin sequence_builtins[] = {
      on_items, &(const Walk){sorted}},
     {"sort(items: list, *, key: function = none, reverse: bool = false)", "As `sorted`, in place.",
      on_items, &(const Walk){sort}},
-    {"min(items: list | range | map | str, *, key: function = none, default = none)",
-     "The first of the smallest items, or the default if there are none.", on_items,
-     &(const Walk){smallest_item}},
+    {"min(items: list | range | map | str, *, key: function = none)",
+     "The first of the smallest items.", on_items, &(const Walk){smallest_item}},
+    {"min(items: list | range | map | str, *, default, key: function = none)",
+     "The same, or the default if there are none.", on_items, &(const Walk){smallest_item}},
     {"min(a: bool | int | float | str | list, b: bool | int | float | str | list, *rest, key: "
      "function = none)",
      "The smallest argument.", smallest_argument, NULL},
-    {"max(items: list | range | map | str, *, key: function = none, default = none)",
-     "The first of the largest items, or the default if there are none.", on_items,
-     &(const Walk){largest_item}},
+    {"max(items: list | range | map | str, *, key: function = none)",
+     "The first of the largest items.", on_items, &(const Walk){largest_item}},
+    {"max(items: list | range | map | str, *, default, key: function = none)",
+     "The same, or the default if there are none.", on_items, &(const Walk){largest_item}},
     {"max(a: bool | int | float | str | list, b: bool | int | float | str | list, *rest, key: "
      "function = none)",
      "The largest argument.", largest_argument, NULL},

@@ -106,7 +106,7 @@ static bool read_table(Call *call) {
 }
 
 const Builtin table_builtins[] = {
-    {"read_table(file: path, *, header: bool = none, total: bool = none, separator: str = none, "
+    {"read_table(file: path, *, header: bool = none, total: bool = none, sep: str = none, "
      "decimal: str = none, skip: int = 0, text: list[str] = none) -> map",
      "A CSV file as a map from names to columns: tensors of numbers, or lists of str. What is left "
      "as none is found from the file. `total` drops the last row, `skip` drops lines at the top, "

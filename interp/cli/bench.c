@@ -3,6 +3,7 @@
 
 #include "interp/cli/cli.h"
 #include "interp/inspect/profile.h"
+#include "lang/base/clock.h"
 
 static const Option option_runs = {"runs", 0, "N", "how many runs to time (default: 20)"};
 static const Option option_profile = {"profile", 0, NULL,

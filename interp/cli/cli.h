@@ -138,7 +138,6 @@ typedef struct Terminal {
 Console terminal_console(Terminal *terminal);
 bool uses_colour(int descriptor);
 int terminal_width(int descriptor); // $COLUMNS, or that of a terminal, or 0
-double seconds_now(void);
 
 bool print_output(const Invocation *invocation, Text *text); // to standard output; frees the text
 

@@ -9,6 +9,7 @@
 #include "interp/inspect/sheet.h"
 #include "interp/inspect/tree_view.h"
 #include "interp/store/statistics.h"
+#include "lang/base/clock.h"
 #include "lang/eval/print.h"
 #include "lang/eval/prompt.h"
 #include "lang/syntax/parse.h"

@@ -6,6 +6,7 @@
 #include "interp/cli/repl.h"
 #include "interp/inspect/sql_print.h"
 #include "interp/model/save.h"
+#include "lang/base/clock.h"
 #include "lang/base/suggest.h"
 
 enum { MOST_ROWS = 200 }; // of a query, on a terminal

@@ -1,4 +1,6 @@
 // signals.c: what the program does on a signal. A handler takes no argument, hence the globals.
+#include <signal.h>
+
 #include "interp/cli/cli.h"
 #include "lang/base/output.h"
 

@@ -3,11 +3,11 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "interp/cli/cli.h"
 #include "interp/formats/environment.h"
+#include "lang/base/clock.h"
 #include "lang/base/utf8.h"
 #include "lang/syntax/number.h"
 
@@ -24,12 +24,6 @@ int terminal_width(int descriptor) {
         columns <= UINT16_MAX)
         return (int)columns;
     return ioctl(descriptor, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
-}
-
-double seconds_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
 static void clear_bar(Terminal *terminal) {

@@ -4,11 +4,10 @@
 // is back in the heap as soon as its last reader has run, and that reader may write over it.
 #include "interp/exec/exec.h"
 
-#include <time.h>
-
 #include "interp/exec/plan.h"
 #include "interp/exec/weights.h"
 #include "interp/passes/fold.h"
+#include "lang/base/clock.h"
 
 enum {
     LARGE_RESULT = 1 << 16, // in elements
@@ -77,12 +76,6 @@ ExecutorStats executor_stats(const Executor *executor) {
 
 void executor_observe(Executor *executor, const StepObserver *observer) {
     executor->observer = observer ? *observer : (StepObserver){0};
-}
-
-static double seconds_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
 static bool run_step(Executor *executor, Node *const *nodes, size_t count, Error *err) {

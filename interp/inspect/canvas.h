@@ -27,8 +27,7 @@ void canvas_free(Canvas *canvas); // accepts one that is all zeros
 void canvas_fill(Canvas *canvas, Box box, Ink ink);
 void canvas_line(Canvas *canvas, Point from, Point to, double thickness, Ink ink);
 void canvas_grid(Canvas *canvas, Box box, const Grid *grid, Interval scale); // stretched to fit
-void canvas_scale(Canvas *canvas, Box box,
-                  Interval scale); // its shades, with the least on the left
+void canvas_scale(Canvas *canvas, Box box, Interval scale); // its shades, the least on the left
 
 typedef struct {
     Ink ink;

@@ -2,14 +2,12 @@
 // results.
 #include "interp/inspect/flow.h"
 
-#include "interp/inspect/survey.h"
 #include "interp/ops/op.h"
 #include "interp/passes/walk.h"
 
 typedef struct {
     const Subject *subject;
     ForwardFlow *flow;
-    Value entries;       // their index
     size_t current;      // a call
     ARRAY(bool) entered; // for each module at work, whether it is among the calls
     bool out_of_memory;
@@ -33,7 +31,7 @@ static void enter(void *context, Value module) {
     if (follower->out_of_memory) return;
     const ModuleCall *current = &follower->flow->calls.items[follower->current];
     size_t entry = 0;
-    bool is_new = !current->is_closed && find_entry(follower->entries, module, &entry) &&
+    bool is_new = !current->is_closed && tree_locate(subject->tree, module, &entry) &&
                   entry != current->entry;
     follower->out_of_memory =
         !array_push(&follower->entered, is_new) ||
@@ -148,11 +146,9 @@ static bool collect_nodes(ForwardFlow *flow, Error *err) {
 bool flow_follow(const Subject *subject, ForwardFlow *flow) {
     Follower follower = {.subject = subject, .flow = flow};
     Error *err = subject->model->err;
-    bool ok = index_entries(subject->tree, &follower.entries, err) && walk_forward(&follower) &&
-              collect_nodes(flow, err);
+    bool ok = walk_forward(&follower) && collect_nodes(flow, err);
     if (!ok && subject->input_count == 0 && flow->forward.type == VALUE_FUNCTION)
         error_append(err, "; --input gives an input's shape, as in --input 1x3x224x224");
-    value_release(follower.entries);
     array_free(&follower.entered);
     return ok;
 }

@@ -102,8 +102,9 @@ static void add_digest(Text *json, const Digest *digest) {
 }
 
 static bool add_tensor(Page *page, size_t index) {
-    const Weight *weight = subject_entry(page->subject, index)->value.weight;
-    add_string(&page->json, "role", weight->role == ROLE_PARAM ? "param" : "buffer");
+    const TreeEntry *entry = subject_entry(page->subject, index);
+    const Weight *weight = entry->value.weight;
+    add_string(&page->json, "role", entry_kind(entry));
     add_string(&page->json, "dtype", dtype_name(weight->dtype));
     text_format(&page->json, "\"shape\":%s,", shape_show(&weight->shape).text);
     if (weight->is_frozen) text_add(&page->json, "\"frozen\":true,");

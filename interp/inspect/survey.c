@@ -1,27 +1,10 @@
 // survey.c: arithmetic counts for the module that is innermost when its node is made.
 #include "interp/inspect/survey.h"
 
-bool index_entries(const Tree *tree, Value *index, Error *err) {
-    bool ok = map_new(index, err);
-    for (size_t i = 0; ok && i < tree->entries.count; i++) {
-        const TreeEntry *entry = &tree->entries.items[i];
-        if (entry_is_module(entry) && entry->first == i)
-            ok = map_set(index->map, value_int((intptr_t)entry->value.object),
-                         value_int((int64_t)i), err);
-    }
-    return ok;
-}
-
-bool find_entry(Value index, Value module, size_t *entry) {
-    const Value *found = map_find(index.map, value_int((intptr_t)module.object));
-    if (found) *entry = (size_t)found->integer;
-    return found != NULL;
-}
-
 typedef struct {
     Vm *vm;
     Survey *survey;
-    Value entries;
+    const Tree *tree;
     ARRAY(size_t) active; // entries, the innermost last
     double counted;       // of Graph.flops
     bool out_of_memory;
@@ -61,7 +44,7 @@ static void count_flops(Surveyor *surveyor) {
 static void enter(void *context, Value module) {
     Surveyor *surveyor = context;
     size_t entry = 0;
-    if (!find_entry(surveyor->entries, module, &entry) || surveyor->out_of_memory) return;
+    if (!tree_locate(surveyor->tree, module, &entry) || surveyor->out_of_memory) return;
     count_flops(surveyor);
     surveyor->out_of_memory = !array_push(&surveyor->active, entry);
 }
@@ -69,7 +52,7 @@ static void enter(void *context, Value module) {
 static void leave(void *context, Value module, bool is_forward, const Value *result) {
     Surveyor *surveyor = context;
     size_t entry = 0;
-    if (!find_entry(surveyor->entries, module, &entry) || surveyor->out_of_memory) return;
+    if (!tree_locate(surveyor->tree, module, &entry) || surveyor->out_of_memory) return;
     count_flops(surveyor);
     surveyor->active.count--;
     ModuleWork *work = &surveyor->survey->work[entry];
@@ -100,11 +83,10 @@ bool survey_forward(Vm *vm, const Tree *tree, size_t top, const Shape *shapes, s
         return fail_memory(err);
     survey->count = tree->entries.count;
 
-    Surveyor surveyor = {.vm = vm, .survey = survey};
+    Surveyor surveyor = {.vm = vm, .tree = tree, .survey = survey};
     Observer observer = {&surveyor, enter, leave};
     Value inputs = value_none(), result = value_none();
-    bool ok = index_entries(tree, &surveyor.entries, err) &&
-              make_inputs(vm, &tree->entries.items[top], shapes, count, &inputs) &&
+    bool ok = make_inputs(vm, &tree->entries.items[top], shapes, count, &inputs) &&
               ((survey->inputs = described(inputs)) || fail_memory(err));
     if (ok && inputs.list->count && inputs.list->items[0].type == VALUE_TENSOR)
         survey->first_input = inputs.list->items[0].node->shape;
@@ -119,7 +101,6 @@ bool survey_forward(Vm *vm, const Tree *tree, size_t top, const Shape *shapes, s
 
     value_release(result);
     value_release(inputs);
-    value_release(surveyor.entries);
     array_free(&surveyor.active);
     return ok;
 }

@@ -26,8 +26,3 @@ bool survey_forward(Vm *vm, const Tree *tree, size_t top, const Shape *shapes, s
 bool survey_samples(Vm *vm, const Tree *tree, size_t top, Survey *survey);
 
 void survey_free(Survey *survey);
-
-// For an Observer, which is told of modules and wants their places in a tree: a new index, to be
-// released even after a failure, and the first entry that holds a module.
-bool index_entries(const Tree *tree, Value *index, Error *err);
-bool find_entry(Value index, Value module, size_t *entry);

@@ -1,15 +1,12 @@
 // trace.c: turns what the evaluator's observer sees into outputs with keys.
 #include "interp/inspect/trace.h"
 
-#include "interp/inspect/survey.h"
-
 typedef struct {
     Vm *vm;
     const Tree *tree;
     const TraceListener *listener;
     const Observer *outer; // that of a trace around this one, or NULL
-    Value entries;
-    size_t *calls; // for each entry, how often its `forward` has returned
+    size_t *calls;         // for each entry, how often its `forward` has returned
 
     // An observer cannot stop the call, so the first error waits here until that has ended.
     bool has_failed;
@@ -56,7 +53,7 @@ static void enter(void *context, Value module) {
     const TraceListener *listener = tracer->listener;
     size_t entry = 0;
     if (tracer->outer) tracer->outer->enter(tracer->outer->context, module);
-    if (!tracer->has_failed && listener->begin && find_entry(tracer->entries, module, &entry))
+    if (!tracer->has_failed && listener->begin && tree_locate(tracer->tree, module, &entry))
         keep_failure(tracer, listener->begin(listener->context));
 }
 
@@ -65,7 +62,7 @@ static void leave(void *context, Value module, bool is_forward, const Value *res
     const TraceListener *listener = tracer->listener;
     size_t entry = 0, position = 0;
     if (tracer->outer) tracer->outer->leave(tracer->outer->context, module, is_forward, result);
-    if (tracer->has_failed || !result || !find_entry(tracer->entries, module, &entry)) return;
+    if (tracer->has_failed || !result || !tree_locate(tracer->tree, module, &entry)) return;
     tracer->calls[entry] += is_forward;
     keep_failure(tracer, (!is_forward || tell_results(tracer, entry, *result, 0, &position)) &&
                              (!listener->end || listener->end(listener->context)));
@@ -77,8 +74,7 @@ bool trace_call(Vm *vm, const Tree *tree, const TraceListener *listener, Value c
     Tracer tracer = {.vm = vm, .tree = tree, .listener = listener};
     Observer observer = {&tracer, enter, leave};
     Value result = value_none();
-    bool ok = index_entries(tree, &tracer.entries, err) &&
-              ((tracer.calls = calloc(tree->entries.count, sizeof(size_t))) || fail_memory(err));
+    bool ok = (tracer.calls = calloc(tree->entries.count, sizeof(size_t))) || fail_memory(err);
     if (ok) {
         tracer.outer = vm_observe(vm, &observer);
         ok = vm_apply(vm, callee, args, count, &result);
@@ -86,7 +82,6 @@ bool trace_call(Vm *vm, const Tree *tree, const TraceListener *listener, Value c
     }
     if (tracer.has_failed) *err = tracer.failure;
     value_release(result);
-    value_release(tracer.entries);
     free(tracer.calls);
     return ok && !tracer.has_failed;
 }

@@ -2,11 +2,6 @@
 #include "interp/builtins/json.h"
 #include "interp/inspect/tree_view.h"
 
-static bool set_text(Value map, const char *key, const char *text, Error *err) {
-    Value value = value_none();
-    return (!text || str_new(text, &value, err)) && map_set_text(map.map, key, value, err);
-}
-
 // Adds an empty list to a map, and lends it.
 static bool set_list(Value map, const char *key, Value *list, Error *err) {
     return list_new(0, list, err) && map_set_text(map.map, key, *list, err);
@@ -15,7 +10,8 @@ static bool set_list(Value map, const char *key, Value *list, Error *err) {
 // Adds a map with an entry's path and name to a list, and lends it.
 static bool push_entry(Value list, const TreeEntry *entry, Value *map, Error *err) {
     return map_new(map, err) && list_push(list.list, *map, err) &&
-           set_text(*map, "path", entry->path, err) && set_text(*map, "name", entry->name, err);
+           map_set_str(map->map, "path", entry->path, err) &&
+           map_set_str(map->map, "name", entry->name, err);
 }
 
 static bool push_tensor(const TreeView *view, size_t index, Value list) {
@@ -24,12 +20,12 @@ static bool push_tensor(const TreeView *view, size_t index, Value list) {
     const Weight *weight = entry->value.weight;
     Value map = value_none(), shape = value_none();
     return push_entry(list, entry, &map, err) &&
-           set_text(map, "role", weight->role == ROLE_PARAM ? "param" : "buffer", err) &&
-           set_text(map, "dtype", dtype_name(weight->dtype), err) &&
+           map_set_str(map.map, "role", entry_kind(entry), err) &&
+           map_set_str(map.map, "dtype", dtype_name(weight->dtype), err) &&
            list_of_shape(&weight->shape, &shape, err) &&
            map_set_text(map.map, "shape", shape, err) &&
-           set_text(map, "tied_to",
-                    entry->first == index ? NULL : view_entry(view, entry->first)->path, err);
+           map_set_str(map.map, "tied_to",
+                       entry->first == index ? NULL : view_entry(view, entry->first)->path, err);
 }
 
 static Value count_value(double count) {
@@ -43,12 +39,13 @@ static bool push_module(const TreeView *view, size_t index, Value list) {
     TreeSize size = tree_size(view->tree, index);
     Value map = value_none(), hyperparams = value_none(), tensors = value_none(),
           children = value_none();
-    bool ok = push_entry(list, entry, &map, err) && set_text(map, "kind", entry_kind(entry), err) &&
+    bool ok = push_entry(list, entry, &map, err) &&
+              map_set_str(map.map, "kind", entry_kind(entry), err) &&
               module_hyperparams(view->vm, entry->value, &hyperparams) &&
               map_set_text(map.map, "hyperparams", value_retain(hyperparams), err) &&
               map_set_text(map.map, "n_params", count_value(size.params), err) &&
               map_set_text(map.map, "bytes", count_value(size.bytes), err) &&
-              (!work || (set_text(map, "output", work->output, err) &&
+              (!work || (map_set_str(map.map, "output", work->output, err) &&
                          map_set_text(map.map, "flops", count_value(work->flops), err))) &&
               set_list(map, "tensors", &tensors, err) && set_list(map, "children", &children, err);
     value_release(hyperparams);

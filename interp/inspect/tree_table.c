@@ -101,13 +101,6 @@ static bool fill_row(const Drawing *drawing, size_t index, Text *row) {
     return view_settings(view, index, ", ", &row[SETTINGS]);
 }
 
-static const char *label(const TreeEntry *entry) {
-    if (entry_is_module(entry)) return entry_kind(entry);
-    return entry->value.weight->role == ROLE_PARAM ? "param"
-           : entry_is_tensor(entry)                ? "buffer"
-                                                   : "asset";
-}
-
 // ---- Folding
 
 // Whether two siblings would give the same rows, at any depth, but for their own names.
@@ -120,7 +113,7 @@ static bool are_alike(const Drawing *drawing, size_t a, size_t b, bool *alike) {
         const TreeEntry *x = view_entry(view, a + i), *y = view_entry(view, b + i);
         Text rows[2][COLUMN_COUNT] = {0};
         ok = fill_row(drawing, a + i, rows[0]) && fill_row(drawing, b + i, rows[1]);
-        *alike = x->depth == y->depth && strcmp(label(x), label(y)) == 0 &&
+        *alike = x->depth == y->depth && strcmp(entry_kind(x), entry_kind(y)) == 0 &&
                  (i == 0 || strcmp(x->name, y->name) == 0);
         for (int column = 0; column < COLUMN_COUNT; column++) {
             *alike &= strcmp(text_string(&rows[0][column]), text_string(&rows[1][column])) == 0;
@@ -161,7 +154,7 @@ static bool add_run(Drawing *drawing, Run run, const char *branch, const char *g
     text_format(cell, "%s%s", text_string(&drawing->guides), branch);
     text_add_printable(cell, run.first == view->top ? entry->path : entry->name);
     if (run.count > 1) text_format(cell, "-%s", view_entry(view, run.last)->name);
-    text_format(cell, "%s%s", *entry->path ? ": " : "", label(entry));
+    text_format(cell, "%s%s", *entry->path ? ": " : "", entry_kind(entry));
     if (run.count > 1) text_format(cell, " ×%zu", run.count);
     if (!fill_row(drawing, run.first, row)) return false;
     if (!entry_is_module(entry) || !has_rows_below(view, run.first)) return true;

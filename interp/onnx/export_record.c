@@ -130,7 +130,7 @@ static bool hear(Listener *listener, Call *call) {
     size_t known = recording->tensors.count;
     Step step = {
         .name = call->name, .site = call->graph->site, .arguments = recording->items.count};
-    bool ok = add_holder(r, VALUE_LIST, call->args, tensor_call_arity(call), 0);
+    bool ok = add_holder(r, VALUE_LIST, call->args, call->count, 0);
     step.first = recording->tensors.count;
     ok = ok && add_result(r, call->graph, &call->result);
     for (size_t i = 0; ok && call->result.type == VALUE_LIST && i < call->result.list->count; i++)

@@ -178,13 +178,24 @@ static Node *power(Builder *b, const Value *args) {
     return build_pow(b, x, exponent);
 }
 
+// A bound that wrapped to fit the other's dtype would choose the wrong elements.
+static Node *build_extreme(Builder *b, const Pointwise *op, Node *x, Node *y) {
+    build_check_fit(b, x, y);
+    return build_binary(b, op, x, y);
+}
+
+static Node *extreme(Builder *b, const Value *args) {
+    Node *x = arg_operand(b, args[0]), *y = arg_operand(b, args[1]);
+    return build_extreme(b, b->variant, x, y);
+}
+
 // As in PyTorch, an element that equals its bound gets no gradient, or half if the bound is a
 // tensor.
 static Node *clamp(Builder *b, Node *x, const Value *args) {
     const Pointwise *const ops[2][2] = {{&op_max, &op_at_least}, {&op_min, &op_at_most}};
     for (int side = 0; side < 2; side++) {
         Node *bound = args[1 + side].type == VALUE_NONE ? NULL : arg_operand(b, args[1 + side]);
-        if (bound) x = build_binary(b, ops[side][bound->is_literal], x, bound);
+        if (bound) x = build_extreme(b, ops[side][bound->is_literal], x, bound);
     }
     return x;
 }
@@ -205,8 +216,10 @@ const Builtin arithmetic_builtins[] = {
     {"floor_divide" TWO, "a // b", BINARY(op_floor_divide)},
     {"remainder" TWO, "a % b, which has the sign of b.", BINARY(op_remainder)},
     {"pow" TWO, "a ** b", ON_VALUES(power)},
-    {"max" TWO, "The larger of each pair of elements. NaN wins.", BINARY(op_max)},
-    {"min" TWO, "The smaller of each pair of elements. NaN wins.", BINARY(op_min)},
+    {"max" TWO, "The larger of each pair of elements. NaN wins.",
+     ON_VALUES(extreme, .variant = &op_max)},
+    {"min" TWO, "The smaller of each pair of elements. NaN wins.",
+     ON_VALUES(extreme, .variant = &op_min)},
     {"atan2(y: " OPERAND ", x: " OPERAND ") -> tensor", "The angle of the point (x, y).",
      BINARY(op_atan2)},
     {"clamp(x: " OPERAND ", min: " OPERAND " = none, max: " OPERAND " = none) -> tensor",

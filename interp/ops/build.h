@@ -60,6 +60,9 @@ Node *build_cast(Builder *b, Node *x, DType dtype);        // never gives a lite
 // For a value that is to be stored: fails on a literal that an integer dtype cannot hold.
 Node *build_exact_cast(Builder *b, Node *x, DType dtype);
 
+// That check alone, of two operands in their promoted dtype: for an op that compares them.
+void build_check_fit(Builder *b, Node *x, Node *y);
+
 Node *build_adopt(Builder *b, Node *x); // a new node with the same elements, in row-major order
 
 // The dtype to compute a float result in: f64 for f64, and otherwise f32; and that of the result.

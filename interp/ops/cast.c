@@ -103,13 +103,24 @@ static void check_real(Builder *b, double number, DType dtype) {
         build_fail(b, "%g does not fit in %s", number, dtype_name(dtype));
 }
 
-Node *build_exact_cast(Builder *b, Node *x, DType dtype) {
+static void check_literal(Builder *b, const Node *x, DType dtype) {
     bool is_checked = !b->failed && x->is_literal && dtype_is_integer(dtype) && x->dtype != dtype;
     for (int64_t i = 0; is_checked && !b->failed && i < shape_elements(&x->shape); i++) {
         if (x->dtype == DTYPE_I64) check_integer(b, ((const int64_t *)x->value.data)[i], dtype);
         if (x->dtype == DTYPE_F64) check_real(b, ((const double *)x->value.data)[i], dtype);
     }
+}
+
+Node *build_exact_cast(Builder *b, Node *x, DType dtype) {
+    check_literal(b, x, dtype);
     return build_cast(b, x, dtype);
+}
+
+void build_check_fit(Builder *b, Node *x, Node *y) {
+    if (b->failed) return;
+    DType dtype = dtype_promoted((Node *[]){x, y}, 2);
+    check_literal(b, x, dtype);
+    check_literal(b, y, dtype);
 }
 
 static Node *cast(Builder *b, const Value *args) {
@@ -153,8 +164,7 @@ Node *build_adopt(Builder *b, Node *x) {
 }
 
 static Node *adopt_origin(Builder *b, Origin *source, DType dtype) {
-    Origin *origin =
-        source->dtype == dtype ? origin_retain(source) : origin_convert(source, dtype, b->err);
+    Origin *origin = origin_convert(source, dtype, b->err);
     Node *node = build_keep(b, origin ? node_of_origin(b->graph, origin, b->err) : NULL);
     origin_release(origin);
     return node;

@@ -54,14 +54,6 @@ Node *build_arange(Builder *b, int64_t count) {
     return build_ramp(b, &(Ramp){.dtype = DTYPE_I64, .exact = true, .step = 1}, count);
 }
 
-static double exact_count(int64_t start, int64_t stop, int64_t step) {
-    if (step > 0 ? stop <= start : stop >= start) return 0;
-    uint64_t distance =
-        step > 0 ? (uint64_t)stop - (uint64_t)start : (uint64_t)start - (uint64_t)stop;
-    uint64_t count = (distance - 1) / (step > 0 ? (uint64_t)step : 0 - (uint64_t)step) + 1;
-    return (double)count;
-}
-
 static Node *arange(Builder *b, const Value *args) {
     bool from_zero = args[1].type == VALUE_NONE;
     Value start = from_zero ? value_int(0) : args[0], stop = args[from_zero ? 0 : 1],
@@ -75,7 +67,7 @@ static Node *arange(Builder *b, const Value *args) {
                  .real_step = value_real(step),
                  .last = -1};
     ramp.dtype = arg_dtype(args[3], ramp.exact ? DTYPE_I64 : DTYPE_F32);
-    double count = ramp.exact ? exact_count(ramp.start, stop.integer, ramp.step)
+    double count = ramp.exact ? (double)count_steps(ramp.start, stop.integer, ramp.step)
                               : ceil((value_real(stop) - ramp.real_start) / ramp.real_step);
     if (!(count <= (double)MAX_ELEMENTS))
         return build_fail(b, "arange cannot make %g elements", count);

@@ -36,21 +36,12 @@ static Node *nonzero(Builder *b, Node *x, const Value *args) {
     return build_nonzero(b, x);
 }
 
-static bool number_at(const char *element, DType dtype, Value *out, Error *err) {
-    *out = dtype == DTYPE_BOOL     ? value_bool(*element)
-           : dtype_is_float(dtype) ? value_float(0)
-                                   : value_int(0);
-    if (dtype != DTYPE_BOOL) dtype_convert(dtype_widest(dtype), &out->integer, dtype, element, 1);
-    return dtype != DTYPE_U64 || out->integer >= 0 ||
-           fail(err, "%" PRIu64 " is too large for an int", (uint64_t)out->integer);
-}
-
 // The axes from `axis` on as nested lists. Advances `*next` past their elements.
 static bool nest(const Node *x, int axis, const char **next, Value *out, Error *err) {
     if (axis == x->shape.rank) {
         const char *element = *next;
         *next += dtype_size(x->dtype);
-        return number_at(element, x->dtype, out, err);
+        return value_of_element(x->dtype, element, out, err);
     }
     if (!list_new((size_t)x->shape.size[axis], out, err)) return false;
     for (int64_t i = 0; i < x->shape.size[axis]; i++) {
@@ -74,9 +65,7 @@ static bool item(Call *call) {
     if (shape_elements(&x->shape) != 1)
         return fail(call->err, "item needs a tensor of one element, got the shape %s",
                     shape_show(&x->shape).text);
-    const void *element = NULL;
-    return vm_elements(call->vm, x, &element) &&
-           number_at(element, x->dtype, &call->result, call->err);
+    return vm_scalar(call->vm, call->args[0], &call->result);
 }
 
 static bool numel(Call *call) {

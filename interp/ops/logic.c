@@ -71,7 +71,7 @@ Node *build_compare(Builder *b, unsigned outcomes, Node *x, Node *y) {
     // Integers are compared at full width, so that 300 does not wrap to fit beside a u8.
     for (int i = 0; i < 2; i++) {
         if (dtype_is_float(dtype) || dtype == DTYPE_U64)
-            inputs[i] = build_cast(b, inputs[i], dtype);
+            inputs[i] = build_exact_cast(b, inputs[i], dtype);
         else if (inputs[i]->is_literal || inputs[i]->dtype == DTYPE_U64)
             inputs[i] = build_cast(b, inputs[i], DTYPE_I64);
     }
@@ -130,7 +130,7 @@ Node *build_where(Builder *b, Node *condition, Node *x, Node *y) {
         return build_fail(b, "%s needs a condition of bool, got %s", b->name,
                           dtype_name(condition->dtype));
     DType dtype = dtype_promoted((Node *[]){x, y}, 2);
-    Node *inputs[] = {condition, build_cast(b, x, dtype), build_cast(b, y, dtype)};
+    Node *inputs[] = {condition, build_exact_cast(b, x, dtype), build_exact_cast(b, y, dtype)};
     return build_node(b, &op_where, dtype, &shape, inputs, 3, NULL);
 }
 

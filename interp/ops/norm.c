@@ -248,7 +248,7 @@ const Builtin norm_builtins[] = {
      "Scales to mean 0 and variance 1 over the weight's axes, or the last, then applies the weight "
      "and the bias.",
      ON_TENSOR(layer_norm)},
-    {"rms_norm(x: " TENSOR ", weight: " TENSOR " = none, epsilon: float = 1e-5) -> tensor",
+    {"rms_norm(x: " TENSOR ", weight: " TENSOR " = none, epsilon: float = 2.0 ** -23) -> tensor",
      "Divides by the root mean square over the weight's axes, or the last, then applies the "
      "weight.",
      ON_TENSOR(rms_norm)},
@@ -262,7 +262,7 @@ const Builtin norm_builtins[] = {
      "[mean, variance] of each channel of [batch, channels, ...], as batch_norm finds them. No "
      "gradient flows through them.",
      channel_moments, NULL},
-    {"group_norm(x: " TENSOR ", groups: int, weight: " TENSOR " = none, bias: " TENSOR
+    {"group_norm(x: " TENSOR ", num_groups: int, weight: " TENSOR " = none, bias: " TENSOR
      " = none, epsilon: float = 1e-5) -> tensor",
      "Scales each group of channels of each example in [batch, channels, ...] to mean 0 and "
      "variance 1, then applies each channel's weight and bias.",

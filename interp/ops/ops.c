@@ -1,8 +1,6 @@
 // ops.c: the list of families.
 #include "interp/ops/ops.h"
 
-#include <string.h>
-
 extern const Builtin arithmetic_builtins[], attention_builtins[], cast_builtins[], conv_builtins[],
     create_builtins[], element_builtins[], fft_builtins[], gradient_builtins[],
     activation_builtins[], index_builtins[], join_builtins[], logic_builtins[], matmul_builtins[],
@@ -17,17 +15,3 @@ const Builtin *const tensor_builtins[] = {
     fft_builtins,        element_builtins,   pooling_builtins, resample_builtins,
     activation_builtins, gradient_builtins,  watch_builtins,   NULL,
 };
-
-// Each parameter but the last of value_and_grad has a type, and so a colon.
-size_t tensor_call_arity(const Call *call) {
-    size_t length = strlen(call->name), count = 0;
-    for (const Builtin *const *family = tensor_builtins; *family; family++)
-        for (const Builtin *builtin = *family; builtin->signature; builtin++) {
-            if (builtin->data != call->data || !starts_with(builtin->signature, call->name) ||
-                builtin->signature[length] != '(')
-                continue;
-            for (const char *c = builtin->signature; *c; c++) count += *c == ':';
-            return count;
-        }
-    return 0;
-}

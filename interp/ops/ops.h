@@ -5,6 +5,3 @@
 
 // Ends with NULL, and each family ends with an empty Builtin.
 extern const Builtin *const tensor_builtins[];
-
-// How many arguments a call of one of them has.
-size_t tensor_call_arity(const Call *call);

@@ -34,15 +34,10 @@ void watch_node(Builder *b, Node *node) {
     }
 }
 
-static bool set_text(Map *map, const char *key, const char *text, Error *err) {
-    Value value = value_none();
-    return (!text || str_new(text, &value, err)) && map_set_text(map, key, value, err);
-}
-
 static bool describe(const Culprit *culprit, const char *value, Value *out, Error *err) {
-    return map_new(out, err) && set_text(out->map, "module", culprit->module, err) &&
-           set_text(out->map, "op", culprit->function, err) &&
-           set_text(out->map, "value", value, err) &&
+    return map_new(out, err) && map_set_str(out->map, "module", culprit->module, err) &&
+           map_set_str(out->map, "op", culprit->function, err) &&
+           map_set_str(out->map, "value", value, err) &&
            map_set_text(out->map, "backward", value_bool(culprit->is_backward), err);
 }
 

@@ -1,14 +1,14 @@
 // interrupt.h: Ctrl-C, as something that long work asks about between its steps.
 #pragma once
 
-#include <signal.h>
+#include <stdatomic.h>
 
 #include "lang/base/error.h"
 
 // Starts as all zeros. A signal handler or another thread raises it.
 typedef struct {
-    volatile sig_atomic_t is_raised;
-    volatile sig_atomic_t is_held; // a script watches for it, to stop at a place of its own choice
+    atomic_bool is_raised;
+    atomic_bool is_held; // a script watches for it, to stop at a place of its own choice
 } Interrupt;
 
 // Fails with ERROR_INTERRUPTED if the work should stop now. Accepts NULL.

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-// The finaliser of SplitMix64.
 // FNV-1a, mixed so that the low bits can pick a bucket.
 uint64_t hash_bytes(const void *bytes, size_t count) {
     uint64_t hash = 0xCBF29CE484222325U;

@@ -26,7 +26,7 @@ void table_free(Table *table);
 
 uint64_t hash_bytes(const void *bytes, size_t count); // the same on every machine and in every run
 
-// Spreads each bit over all the others.
+// Spreads each bit over all the others: the finaliser of SplitMix64.
 static inline uint64_t hash_mix(uint64_t x) {
     x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9U;
     x = (x ^ (x >> 27)) * 0x94D049BB133111EBU;

@@ -12,8 +12,9 @@ enum { REPLACEMENT_CHARACTER = 0xFFFD };
 static inline bool utf8_is_continuation(char byte) { return ((unsigned char)byte & 0xC0) == 0x80; }
 
 size_t utf8_count(const char *bytes, size_t length); // characters
-size_t utf8_offset(const char *bytes, size_t length,
-                   size_t index); // where character `index` starts
+
+// Where the character with this index starts; `length` if there are too few.
+size_t utf8_offset(const char *bytes, size_t length, size_t index);
 
 // Reads the character that the bytes start with and returns its length, or 0 if it is malformed.
 size_t utf8_decode(const char *bytes, size_t length, uint32_t *code_point);

@@ -120,30 +120,40 @@ bool assign(Frame *frame, const Ast *ast, Value value) {
     return ok || blame(frame->vm, ast->span);
 }
 
-// As in Python, `+=` on a list extends that list.
-static bool extend(Vm *vm, Value list, Value more, Value *out) {
-    Value items = value_none();
-    bool ok = vm_items(vm, more, &items);
-    for (size_t i = 0; ok && i < items.list->count; i++)
-        ok = list_push(list.list, value_retain(items.list->items[i]), vm->err);
-    value_release(items);
-    *out = value_retain(list);
+// Makes a list its items `times` over.
+static bool repeat_in_place(Vm *vm, Value list, Value times) {
+    Value repeated = value_none();
+    bool ok = apply_binary(vm, OPERATOR_MULTIPLY, list, times, &repeated);
+    while (ok && list.list->count > 0) value_release(list.list->items[--list.list->count]);
+    ok = ok && vm_extend(vm, list.list, repeated);
+    value_release(repeated);
+    return ok;
+}
+
+// As in Python, `+=` and `*=` change a list itself, and `|=` a map, for all who share it.
+static bool apply_compound(Vm *vm, Operator kind, Value old, Value operand, Value *out) {
+    bool of_list = old.type == VALUE_LIST && operand.type != VALUE_TENSOR, ok = false;
+    if (of_list && kind == OPERATOR_ADD)
+        ok = vm_extend(vm, old.list, operand);
+    else if (of_list && kind == OPERATOR_MULTIPLY)
+        ok = repeat_in_place(vm, old, operand);
+    else if (old.type == VALUE_MAP && operand.type == VALUE_MAP && kind == OPERATOR_BIT_OR)
+        ok = map_update(old.map, operand.map, vm->err);
+    else
+        return apply_binary(vm, kind, old, operand, out);
+    *out = value_retain(old);
     return ok;
 }
 
 static bool run_compound(Frame *frame, const Ast *ast) {
     Vm *vm = frame->vm;
-    Operator kind = ast->assign.kind;
     Value old = value_none(), operand = value_none(), result = value_none();
     Target target;
     bool ok = target_open(frame, ast->assign.target, &target) && target_get(frame, &target, &old) &&
               evaluate(frame, ast->assign.value, &operand);
     set_site(vm, ast->span);
-    if (ok && old.type == VALUE_LIST && kind == OPERATOR_ADD && operand.type != VALUE_TENSOR)
-        ok = extend(vm, old, operand, &result);
-    else if (ok)
-        ok = apply_binary(vm, kind, old, operand, &result);
-    ok = ok && target_set(frame, &target, result);
+    ok = ok && apply_compound(vm, ast->assign.kind, old, operand, &result) &&
+         target_set(frame, &target, result);
     target_close(&target);
     value_release(old);
     value_release(operand);

@@ -50,6 +50,7 @@ typedef struct {
     const void *data; // the builtin's own
     const char *name;
     const Value *args; // borrowed
+    size_t count;      // of those: one for each parameter
     Value result;      // starts as none; the evaluator takes it, even after a failure
     Error *err;        // the evaluator adds the place and the module
 } Call;
@@ -84,6 +85,7 @@ bool apply_binary(Vm *vm, Operator kind, Value left, Value right, Value *out);
 
 // A new list of what `for` would visit: items, characters, keys, a range's ints, a tensor's rows.
 bool vm_items(Vm *vm, Value iterable, Value *list);
+bool vm_extend(Vm *vm, List *list, Value iterable); // adds those to a list, which may be the same
 
 // Sends text to the host's standard output, or its standard error.
 typedef enum { STREAM_OUTPUT, STREAM_ERROR } Stream;

@@ -45,6 +45,7 @@ static bool run_builtin(Frame *frame, const Function *function) {
                  .data = function->builtin->data,
                  .name = frame->code->name,
                  .args = frame->slots,
+                 .count = (size_t)frame->code->parameter_count,
                  .err = vm->err};
     bool ok = function->builtin->call(&call);
     frame->result = call.result;

@@ -1,4 +1,5 @@
 // compare.c: equality, order and membership.
+#include <math.h>
 #include <string.h>
 
 #include "lang/eval/eval.h"
@@ -131,9 +132,11 @@ bool vm_less(Vm *vm, Value a, Value b, bool *less) {
 }
 
 static bool range_contains(const Range *range, Value item) {
+    if (item.type == VALUE_FLOAT && item.real == floor(item.real) && fabs(item.real) < 0x1p63)
+        item = value_int((int64_t)item.real);
     int64_t offset = 0;
-    if (item.type != VALUE_INT || __builtin_sub_overflow(item.integer, range->start, &offset) ||
-        offset == INT64_MIN)
+    if (!value_is_integer(item) ||
+        __builtin_sub_overflow(value_integer(item), range->start, &offset) || offset == INT64_MIN)
         return false;
     return offset % range->step == 0 && offset / range->step >= 0 &&
            offset / range->step < range->count;

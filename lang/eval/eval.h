@@ -1,6 +1,6 @@
 // eval.h: what the files of the evaluator share. Nothing outside lang/eval includes it.
 //
-// The evaluator walks the syntax tree. First resolve.c gives every name a slot or a Global. Then
+// The evaluator walks the syntax tree. First the resolver gives every name a slot or a Global. Then
 // statement.c and expression.c walk, with operator.c, member.c and index.c for the operations on
 // values, call.c and type.c for calls, and module.c, weight.c and tree.c for the module tree.
 //
@@ -136,12 +136,14 @@ static inline bool blame(Vm *vm, Span span) {
 Global *scope_global(Vm *vm, Scope *scope, const char *name); // makes it if need be
 Global *global_meaning(Vm *vm, Global *global);               // the one with a value, or NULL
 Value global_function(Vm *vm, Global *global);                // skips other values; may be unset
-bool fail_unknown_name(Vm *vm, const Global *global, const Code *around);
-const char *advice_for_method(const char *name); // for one of PyTorch's that nnl lacks; or NULL
-bool fail_unknown_function(Vm *vm, const Global *global);
 Global *scope_search(Vm *vm, const Scope *scope, const char *name); // NULL unless it has a value
 void scope_each_name(Vm *vm, const Scope *scope, void (*visit)(void *context, const char *name),
                      void *context);
+
+// unknown.c
+bool fail_unknown_name(Vm *vm, const Global *global, const Code *around);
+const char *advice_for_method(const char *name); // for one of PyTorch's that nnl lacks; or NULL
+bool fail_unknown_function(Vm *vm, const Global *global);
 
 // file.c
 Scope *scope_new(Vm *vm, const Source *source);
@@ -149,18 +151,17 @@ bool scope_wake(Vm *vm, Scope *scope);             // runs a file of the prelude
 bool scope_use(Vm *vm, Scope *scope, Scope *used); // and all that it uses
 bool run_use(Vm *vm, Scope *scope, const Ast *use);
 
-// resolve.c
+// resolve.c and resolve_signature.c
 Code *resolve_file(Vm *vm, Scope *scope, Ast *statements);
 Code *resolve_typed(Vm *vm, Ast *statement, Value here); // whose members are bare names
 Code *resolve_builtin(Vm *vm, const Builtin *builtin);
+bool fail_unknown_type(Vm *vm, const Ast *type);
 
-// type.c
-bool type_resolve_name(Vm *vm, Scope *scope, Ast *type);
-void type_summarise(Parameter *parameter);
+// type.c. The first gives the types that become one of `accepts` without a tensor being run.
+uint32_t types_convertible_to(uint32_t accepts);
 bool type_check(Frame *frame, const Ast *type, const char *parameter, Value *value);
 bool type_declared_shape(Frame *frame, const Ast *type, Weight *weight);
 bool type_sample(Frame *frame, const Parameter *parameter, const Shape *given, Value *sample);
-bool fail_unknown_type(Vm *vm, const Ast *type);
 
 // expression.c and statement.c
 typedef enum { FLOW_ERROR, FLOW_NEXT, FLOW_BREAK, FLOW_CONTINUE, FLOW_RETURN } Flow;

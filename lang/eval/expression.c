@@ -180,6 +180,7 @@ static bool evaluate_bound(Frame *frame, const Ast *ast, Value *bound) {
     if (!ast) return true;
     Value value = value_none(), scalar = value_none();
     bool ok = evaluate(frame, ast, &value) && vm_scalar(frame->vm, value, &scalar);
+    if (scalar.type == VALUE_BOOL) scalar = value_int(scalar.boolean);
     if (ok && scalar.type != VALUE_INT && scalar.type != VALUE_NONE)
         ok =
             fail(frame->vm->err, "a slice's bound must be an int, got %s", value_described(scalar));

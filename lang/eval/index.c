@@ -69,7 +69,7 @@ static bool pick(Vm *vm, Value sequence, Value index, Positions *at) {
         *at = slice_positions(index.slice, length);
         return true;
     }
-    if (index.type != VALUE_INT && index.type != VALUE_BOOL)
+    if (!value_is_integer(index))
         return fail(vm->err, "%s is indexed by an int or a slice, got %s",
                     value_described(sequence), value_described(index));
     int64_t i = value_integer(index);

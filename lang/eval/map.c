@@ -120,6 +120,18 @@ bool map_set_text(Map *map, const char *key, Value value, Error *err) {
     return ok;
 }
 
+bool map_set_str(Map *map, const char *key, const char *text, Error *err) {
+    Value value = value_none();
+    return (!text || str_new(text, &value, err)) && map_set_text(map, key, value, err);
+}
+
+bool map_update(Map *map, const Map *other, Error *err) {
+    size_t at = 0;
+    for (const MapEntry *entry; (entry = map_next(other, &at));)
+        if (!map_set(map, entry->key, value_retain(entry->value), err)) return false;
+    return true;
+}
+
 static void remove_entry(Map *map, MapEntry *entry) {
     map->count--;
     value_replace(&entry->key, (Value){.type = VALUE_UNSET});

@@ -28,6 +28,11 @@ Value *map_find_text(const Map *map, const char *key);
 bool map_set(Map *map, Value key, Value value, Error *err);
 bool map_set_text(Map *map, const char *key, Value value, Error *err);
 
+// Sets a key to a str with this text, or to none for NULL.
+bool map_set_str(Map *map, const char *key, const char *text, Error *err);
+
+bool map_update(Map *map, const Map *other, Error *err); // sets each key that `other` has
+
 bool map_remove(Map *map, Value key); // returns whether the key was there
 void map_clear(Map *map);
 

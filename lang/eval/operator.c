@@ -63,7 +63,8 @@ static double floor_remainder(double a, double b) {
 
 static double floor_quotient(double a, double b) {
     double left_over = fmod(a, b), quotient = round((a - left_over) / b);
-    return left_over != 0 && (left_over < 0) != (b < 0) ? quotient - 1 : quotient;
+    if (left_over != 0 && (left_over < 0) != (b < 0)) quotient--;
+    return quotient == 0 ? copysign(0, a / b) : quotient;
 }
 
 static bool apply_to_reals(Vm *vm, Operator kind, double a, double b, double *result) {
@@ -124,12 +125,8 @@ static bool join_lists(Vm *vm, const List *left, const List *right, Value *out) 
 }
 
 static bool join_maps(Vm *vm, const Map *left, const Map *right, Value *out) {
-    const Map *maps[] = {left, right};
-    if (!map_new(out, vm->err)) return false;
-    for (size_t i = 0, at = 0; i < COUNT_OF(maps); i++, at = 0)
-        for (MapEntry *entry; (entry = map_next(maps[i], &at));)
-            if (!map_set(out->map, entry->key, value_retain(entry->value), vm->err)) return false;
-    return true;
+    return map_new(out, vm->err) && map_update(out->map, left, vm->err) &&
+           map_update(out->map, right, vm->err);
 }
 
 static bool repeat(Vm *vm, Value what, int64_t times, Value *out) {
@@ -161,10 +158,10 @@ static bool apply_to_collections(Vm *vm, Operator kind, Value left, Value right,
         return join_lists(vm, left.list, right.list, out);
     if (kind == OPERATOR_BIT_OR && left.type == VALUE_MAP && right.type == VALUE_MAP)
         return join_maps(vm, left.map, right.map, out);
-    if (kind == OPERATOR_MULTIPLY && is_repeatable(left) && right.type == VALUE_INT)
-        return repeat(vm, left, right.integer, out);
-    if (kind == OPERATOR_MULTIPLY && left.type == VALUE_INT && is_repeatable(right))
-        return repeat(vm, right, left.integer, out);
+    if (kind == OPERATOR_MULTIPLY && is_repeatable(left) && value_is_integer(right))
+        return repeat(vm, left, value_integer(right), out);
+    if (kind == OPERATOR_MULTIPLY && value_is_integer(left) && is_repeatable(right))
+        return repeat(vm, right, value_integer(left), out);
     return fail_operands(vm, kind, left, right);
 }
 
@@ -210,7 +207,7 @@ bool apply_unary(Vm *vm, Operator kind, Value operand, Value *out) {
         *out = kind == OPERATOR_PLUS ? value_retain(operand) : value_float(-operand.real);
         return true;
     }
-    if (operand.type != VALUE_INT && operand.type != VALUE_BOOL)
+    if (!value_is_integer(operand))
         return fail(vm->err, "'%s' does not work on %s", operator_spelling(kind),
                     value_described(operand));
     int64_t x = value_integer(operand);

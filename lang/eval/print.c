@@ -56,12 +56,8 @@ static void add_slice(const Slice *slice, Text *out) {
     if (slice->step.type == VALUE_INT) text_format(out, ":%" PRId64, slice->step.integer);
 }
 
-// Printing a module can run its body, which could take the item out of its container.
 static bool add_item(Vm *vm, Value item, const Nest *nest, Text *out) {
-    value_retain(item);
-    bool ok = add_source(vm, item, nest, out);
-    value_release(item);
-    return ok && (!out->failed || fail_memory(vm_error(vm)));
+    return add_source(vm, item, nest, out) && (!out->failed || fail_memory(vm_error(vm)));
 }
 
 static bool add_list_items(Vm *vm, const List *list, const Nest *nest, Text *out) {

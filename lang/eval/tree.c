@@ -11,10 +11,17 @@ enum { MAX_TREE_DEPTH = 100, MAX_TREE_ENTRIES = 1 << 22 };
 typedef struct {
     Vm *vm;
     Tree *tree;
-    Value seen; // a map from each object's address to its first entry
     bool with_assets;
     bool is_sealing; // the walk is of the root, and the paths that it finds are final
 } Walk;
+
+static Value address_of(Value value) { return value_int((intptr_t)value.object); }
+
+bool tree_locate(const Tree *tree, Value value, size_t *index) {
+    const Value *found = map_find(tree->by_address.map, address_of(value));
+    if (found) *index = (size_t)found->integer;
+    return found != NULL;
+}
 
 static bool add_entry(Walk *walk, Value value, size_t parent, const char *name) {
     Tree *tree = walk->tree;
@@ -32,19 +39,20 @@ static bool add_entry(Walk *walk, Value value, size_t parent, const char *name) 
 
     const char *path = index ? path_join(&tree->arena, tree->entries.items[parent].path, name) : "";
     if (!path) return fail_memory(err);
-    Value address = value_int((intptr_t)value.object);
-    const Value *first = map_find(walk->seen.map, address);
+    size_t first = index;
+    bool is_known = tree_locate(tree, value, &first);
     TreeEntry entry = {.path = path,
                        .name = path + strlen(path) - strlen(name),
                        .value = value,
                        .parent = parent,
                        .end = index + 1,
-                       .first = first ? (size_t)first->integer : index,
+                       .first = first,
                        .depth = depth};
     tree->entries.items[tree->entries.count++] = entry;
     value_retain(value);
     return (table_set(&tree->by_path, path, NULL) || fail_memory(err)) &&
-           (first || map_set(walk->seen.map, address, value_int((int64_t)index), err));
+           (is_known ||
+            map_set(tree->by_address.map, address_of(value), value_int((int64_t)index), err));
 }
 
 // A body that ran before its module reached this path has missed what is pinned there.
@@ -117,9 +125,7 @@ static bool visit(Walk *walk, Value value, size_t parent, const char *name) {
 
 static bool collect(Walk *walk, Value top) {
     *walk->tree = (Tree){0};
-    bool ok = map_new(&walk->seen, walk->vm->err) && visit(walk, top, 0, "");
-    value_release(walk->seen);
-    return ok;
+    return map_new(&walk->tree->by_address, walk->vm->err) && visit(walk, top, 0, "");
 }
 
 bool tree_collect(Vm *vm, Value top, bool with_assets, Tree *tree) {
@@ -130,6 +136,7 @@ void tree_free(Tree *tree) {
     for (size_t i = 0; i < tree->entries.count; i++) value_release(tree->entries.items[i].value);
     array_free(&tree->entries);
     table_free(&tree->by_path);
+    value_replace(&tree->by_address, value_none());
     arena_free(&tree->arena);
 }
 

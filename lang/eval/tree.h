@@ -17,7 +17,8 @@ typedef struct {
 
 typedef struct {
     ARRAY(TreeEntry) entries;
-    Table by_path; // a set, in which a path's index is its entry's
+    Table by_path;    // a set, in which a path's index is its entry's
+    Value by_address; // a map from the address of each value to its first entry
     Arena arena;
 } Tree;
 
@@ -28,6 +29,9 @@ void tree_free(Tree *tree);
 
 // Fails with a suggestion when there is no such path.
 bool tree_find(const Tree *tree, const char *path, size_t *index, Error *err);
+
+// The first entry that holds a module or a weight, if any does.
+bool tree_locate(const Tree *tree, Value value, size_t *index);
 
 static inline bool entry_is_module(const TreeEntry *entry) {
     return entry->value.type != VALUE_WEIGHT;

@@ -1,134 +1,8 @@
-// type.c: type annotations and shape signatures.
+// type.c: holds a value against a type, converting it if need be, and makes tensors of a type.
 #include <inttypes.h>
 #include <string.h>
 
-#include "lang/base/suggest.h"
 #include "lang/eval/eval.h"
-
-static const struct {
-    const char *name;
-    uint32_t accepts;
-} simple_types[] = {
-    {"none", TYPE_BIT(VALUE_NONE)},     {"bool", TYPE_BIT(VALUE_BOOL)},
-    {"int", TYPE_BIT(VALUE_INT)},       {"float", TYPE_BIT(VALUE_FLOAT)},
-    {"str", TYPE_BIT(VALUE_STR)},       {"path", TYPE_BIT(VALUE_PATH)},
-    {"dtype", TYPE_BIT(VALUE_DTYPE)},   {"tensor", TYPE_BIT(VALUE_TENSOR)},
-    {"list", TYPE_BIT(VALUE_LIST)},     {"range", TYPE_BIT(VALUE_RANGE)},
-    {"map", TYPE_BIT(VALUE_MAP)},       {"function", TYPE_BIT(VALUE_FUNCTION)},
-    {"module", TYPE_BIT(VALUE_MODULE)}, {"any", ANY_TYPE},
-};
-
-// ---- Names
-
-bool fail_unknown_type(Vm *vm, const Ast *type) {
-    Suggestion guess = suggest_for(type->type.name);
-    for (size_t i = 0; i < COUNT_OF(simple_types); i++) {
-        suggest_consider(&guess, simple_types[i].name);
-        if (starts_with(type->type.name, simple_types[i].name)) guess.best = simple_types[i].name;
-    }
-    if (strcmp(type->type.name, "dict") == 0) guess.best = "map";
-    fail_at(vm->err, type->span, "unknown type '%s'", type->type.name);
-    return suggest_append(&guess, vm->err);
-}
-
-// The parser reads what stands in `list[...]` as an expression. This makes a type of it.
-static Ast *item_type(Vm *vm, const Ast *item) {
-    Ast *type = arena_alloc(&vm->arena, sizeof *type);
-    if (!type) {
-        fail_memory(vm->err);
-        return NULL;
-    }
-    *type = (Ast){.kind = AST_TYPE, .span = item->span};
-    if (item->kind == AST_NAME || item->kind == AST_NONE) {
-        type->type.name = item->kind == AST_NONE ? "none" : item->name.text;
-    } else if (item->kind == AST_INDEX && item->index.object->kind == AST_NAME) {
-        type->type.name = item->index.object->name.text;
-        type->type.has_brackets = true;
-        type->type.items = item->index.indices;
-    } else if (item->kind == AST_BINARY && item->operation.kind == OPERATOR_BIT_OR) {
-        type->kind = AST_TYPE_UNION;
-        if (!(type->items = item_type(vm, item->operation.left)) ||
-            !(type->items->next = item_type(vm, item->operation.right)))
-            return NULL;
-    } else {
-        fail_at(vm->err, item->span, "expected the type of the list's items");
-        return NULL;
-    }
-    return type;
-}
-
-static bool resolve_brackets(Vm *vm, const Ast *ast, Type *type) {
-    const char *name = ast->type.name;
-    const Ast *items = ast->type.items;
-    if (name && strcmp(name, "list") == 0) {
-        if (!items || items->next) return fail_at(vm->err, ast->span, "list[...] takes one type");
-        type->accepts = TYPE_BIT(VALUE_LIST);
-        return (type->item = item_type(vm, items)) != NULL;
-    }
-    type->accepts = TYPE_BIT(VALUE_TENSOR);
-    type->has_dtype = name && strcmp(name, "tensor") != 0;
-    if (type->has_dtype && !dtype_from_name(name, &type->dtype))
-        return fail_at(vm->err, ast->span, "'%s' is not a dtype, so it takes no shape", name);
-    int ellipses = 0;
-    for (const Ast *item = items; item; item = item->next)
-        if (item->kind == AST_ELLIPSIS && ++ellipses > 1)
-            return fail_at(vm->err, item->span, "a shape has at most one '...'");
-    return true;
-}
-
-bool type_resolve_name(Vm *vm, Scope *scope, Ast *ast) {
-    Type *type = arena_alloc(&vm->arena, sizeof *type);
-    if (!type) return fail_memory(vm->err);
-    ast->type.checked = type;
-    if (ast->type.has_brackets) return resolve_brackets(vm, ast, type);
-
-    const char *name = ast->type.name;
-    for (size_t i = 0; i < COUNT_OF(simple_types); i++)
-        if (strcmp(name, simple_types[i].name) == 0) type->accepts = simple_types[i].accepts;
-    for (const char *const *foreign = vm->host->foreign_types; *foreign; foreign++)
-        if (strcmp(name, *foreign) == 0) type->accepts = TYPE_BIT(VALUE_FOREIGN);
-    if (type->accepts) return true;
-    if ((type->has_dtype = dtype_from_name(name, &type->dtype))) {
-        type->accepts = TYPE_BIT(VALUE_TENSOR);
-        return true;
-    }
-    type->accepts = TYPE_BIT(VALUE_MODULE);
-    return (type->kind = scope_global(vm, scope, name)) != NULL;
-}
-
-static void summarise(const Ast *ast, Parameter *parameter) {
-    if (ast->kind == AST_TYPE_UNION) {
-        for (const Ast *item = ast->items; item; item = item->next) summarise(item, parameter);
-    } else if (ast->kind == AST_TYPE_TUPLE) {
-        parameter->accepts |= TYPE_BIT(VALUE_LIST);
-        parameter->is_plain = false;
-    } else {
-        const Type *type = ast->type.checked;
-        parameter->accepts |= type->accepts;
-        if (ast->type.has_brackets || type->has_dtype || type->kind ||
-            type->accepts == TYPE_BIT(VALUE_FOREIGN))
-            parameter->is_plain = false;
-    }
-}
-
-// The types that become one of `accepts` without a tensor being run.
-static uint32_t convertible_to(uint32_t accepts) {
-    uint32_t text = TYPE_BIT(VALUE_STR) | TYPE_BIT(VALUE_PATH), from = 0;
-    if (accepts & text) from |= text;
-    if (accepts & TYPE_BIT(VALUE_FLOAT)) from |= TYPE_BIT(VALUE_INT);
-    if (accepts & TYPE_BIT(VALUE_LIST)) from |= TYPE_BIT(VALUE_RANGE);
-    if (accepts & TYPE_BIT(VALUE_MODULE)) from |= TYPE_BIT(VALUE_LIST) | TYPE_BIT(VALUE_MAP);
-    return from;
-}
-
-void type_summarise(Parameter *parameter) {
-    parameter->is_plain = true;
-    parameter->accepts = parameter->type ? 0 : ANY_TYPE;
-    if (parameter->type) summarise(parameter->type, parameter);
-    if (parameter->fallback && parameter->fallback->kind == AST_NONE)
-        parameter->accepts |= TYPE_BIT(VALUE_NONE);
-    parameter->converts = parameter->accepts | convertible_to(parameter->accepts);
-}
 
 // ---- Fitting a value to a type
 
@@ -235,6 +109,15 @@ static Fit fit_kind(Vm *vm, const Ast *ast, Value value) {
     return fits_if(value.type == VALUE_MODULE && module_code(value.module) == kind.function->code);
 }
 
+uint32_t types_convertible_to(uint32_t accepts) {
+    uint32_t text = TYPE_BIT(VALUE_STR) | TYPE_BIT(VALUE_PATH), from = 0;
+    if (accepts & text) from |= text;
+    if (accepts & TYPE_BIT(VALUE_FLOAT)) from |= TYPE_BIT(VALUE_INT);
+    if (accepts & TYPE_BIT(VALUE_LIST)) from |= TYPE_BIT(VALUE_RANGE);
+    if (accepts & TYPE_BIT(VALUE_MODULE)) from |= TYPE_BIT(VALUE_LIST) | TYPE_BIT(VALUE_MAP);
+    return from;
+}
+
 static Fit convert(Vm *vm, uint32_t to, Value *value) {
     Value converted = *value;
     bool ok = true;
@@ -243,9 +126,9 @@ static Fit convert(Vm *vm, uint32_t to, Value *value) {
         ValueType natural = dtype == DTYPE_BOOL     ? VALUE_BOOL
                             : dtype_is_float(dtype) ? VALUE_FLOAT
                                                     : VALUE_INT;
-        if (!((to | convertible_to(to)) & TYPE_BIT(natural))) return FIT_NO;
+        if (!((to | types_convertible_to(to)) & TYPE_BIT(natural))) return FIT_NO;
         ok = vm_scalar(vm, *value, &converted);
-    } else if (!(convertible_to(to) & TYPE_BIT(value->type)) || value->type == VALUE_LIST ||
+    } else if (!(types_convertible_to(to) & TYPE_BIT(value->type)) || value->type == VALUE_LIST ||
                value->type == VALUE_MAP) {
         return FIT_NO;
     } else if (value_is_text(*value)) {

@@ -1,6 +1,7 @@
 // value.c: making and freeing counted values.
 #include "lang/eval/value.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "lang/base/array.h"
@@ -127,8 +128,21 @@ bool str_new(const char *string, Value *out, Error *err) {
     return string_new(VALUE_STR, string, strlen(string), out, err);
 }
 
-// How many of start, start + step, ... come before stop.
-static uint64_t count_steps(int64_t start, int64_t stop, int64_t step) {
+bool value_of_element(DType dtype, const void *element, Value *out, Error *err) {
+    double real = 0;
+    int64_t integer = 0;
+    if (dtype_is_float(dtype)) {
+        dtype_convert(DTYPE_F64, &real, dtype, element, 1);
+        *out = value_float(real);
+        return true;
+    }
+    dtype_convert(DTYPE_I64, &integer, dtype, element, 1);
+    *out = dtype == DTYPE_BOOL ? value_bool(integer != 0) : value_int(integer);
+    return dtype != DTYPE_U64 || integer >= 0 ||
+           fail(err, "%" PRIu64 " is too large for an int", (uint64_t)integer);
+}
+
+uint64_t count_steps(int64_t start, int64_t stop, int64_t step) {
     if (step > 0 ? start >= stop : start <= stop) return 0;
     uint64_t distance =
         step > 0 ? (uint64_t)stop - (uint64_t)start : (uint64_t)start - (uint64_t)stop;

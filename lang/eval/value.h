@@ -106,6 +106,9 @@ static inline Value value_of(Object *x) { return (Value){.type = x->type, .objec
 static inline bool value_is_number(Value value) {
     return value.type == VALUE_INT || value.type == VALUE_FLOAT || value.type == VALUE_BOOL;
 }
+static inline bool value_is_integer(Value value) {
+    return value.type == VALUE_INT || value.type == VALUE_BOOL;
+}
 static inline bool value_is_text(Value value) {
     return value.type == VALUE_STR || value.type == VALUE_PATH;
 }
@@ -152,6 +155,11 @@ bool string_new(ValueType type, const char *bytes, size_t length, Value *out, Er
 bool string_from_text(ValueType type, Text *text, Value *out, Error *err);
 bool str_new(const char *string, Value *out, Error *err);
 
+// A tensor's element as a bool, an int or a float. Fails on a u64 that no int holds.
+bool value_of_element(DType dtype, const void *element, Value *out, Error *err);
+
+// How many of start, start + step, ... come before stop. The step is not 0.
+uint64_t count_steps(int64_t start, int64_t stop, int64_t step);
 bool range_new(int64_t start, int64_t stop, int64_t step, Value *out, Error *err);
 
 // The positions that a slice picks from `length` items, by Python's rules.

@@ -123,7 +123,7 @@ bool vm_elements(Vm *vm, Node *node, const void **elements) {
 bool vm_flush(Vm *vm) { return vm->host->flush(vm->host->context); }
 
 bool vm_scalar(Vm *vm, Value value, Value *scalar) {
-    *scalar = value;
+    *scalar = value.type == VALUE_TENSOR ? value_none() : value;
     if (value.type != VALUE_TENSOR) return true;
     Node *node = value.node;
     const void *element = NULL;
@@ -131,19 +131,8 @@ bool vm_scalar(Vm *vm, Value value, Value *scalar) {
         return fail(vm->err,
                     "only a tensor of one element serves as a number or a condition, got %s",
                     shape_show(&node->shape).text);
-    if (!vm_elements(vm, node, &element)) return false;
-    if (node->dtype == DTYPE_BOOL) {
-        *scalar = value_bool(*(const uint8_t *)element != 0);
-    } else if (dtype_is_float(node->dtype)) {
-        *scalar = value_float(0);
-        dtype_convert(DTYPE_F64, &scalar->real, node->dtype, element, 1);
-    } else {
-        *scalar = value_int(0);
-        dtype_convert(DTYPE_I64, &scalar->integer, node->dtype, element, 1);
-        if (node->dtype == DTYPE_U64 && scalar->integer < 0)
-            return fail(vm->err, "the u64 in this tensor is too large for an int");
-    }
-    return true;
+    return vm_elements(vm, node, &element) &&
+           value_of_element(node->dtype, element, scalar, vm->err);
 }
 
 bool vm_truth(Vm *vm, Value value, bool *truth) {
@@ -216,4 +205,11 @@ bool vm_items(Vm *vm, Value iterable, Value *list) {
     if (push_items(vm, iterable, list->list)) return true;
     value_replace(list, value_none());
     return false;
+}
+
+bool vm_extend(Vm *vm, List *list, Value iterable) {
+    Value items = value_none();
+    bool ok = vm_items(vm, iterable, &items) && push_items(vm, items, list);
+    value_release(items);
+    return ok;
 }

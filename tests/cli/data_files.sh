@@ -68,7 +68,7 @@ with 'header = true' '{"0": [5], "1": [6]}'
 with 'header = false' '{"0": [0, 5], "1": [1, 6]}'
 with 'header = false, skip = 1' '{"0": [5], "1": [6]}'
 refuses 'x\n1,5\n2,5\n' "row 2 has 2 cells, but the header has 1"
-with 'separator = ";"' '{"x": [1.5, 2.5]}'
+with 'sep = ";"' '{"x": [1.5, 2.5]}'
 
 begin "IDX is big-endian, and may be gzipped in several members"
 printf '\0\0\x0B\x02\0\0\0\x02\0\0\0\x01\x01\x02\xFF\xFE' >idx

@@ -173,7 +173,7 @@ def warm_cosine(sgd):
 
 
 SCHEDULES = {
-    "linear_schedule(0.2, 0.05, 6)": lambda o: lr_scheduler.LinearLR(o, 1, 0.25, 6),
+    "linear_schedule(0.2, 6, 0.05)": lambda o: lr_scheduler.LinearLR(o, 1, 0.25, 6),
     "step_schedule(0.2, 3, 0.5)": lambda o: lr_scheduler.StepLR(o, 3, 0.5),
     "exponential_schedule(0.2, 0.8)": lambda o: lr_scheduler.ExponentialLR(o, 0.8),
     "cosine_schedule(0.2, 10, 0.01)": lambda o: lr_scheduler.CosineAnnealingLR(o, 10, 0.01),

@@ -150,7 +150,7 @@ def test_grid_sample_in_a_volume(nnl):
         ),
         (
             "rms_norm(a, b)",
-            lambda a, b: functional.rms_norm(a, b.shape, b, 1e-5),
+            lambda a, b: functional.rms_norm(a, b.shape, b, 2.0**-23),
             [(4, 5, 19), (19,)],
         ),
         (
