@@ -14,15 +14,15 @@ enum {
     MAX_CHUNKS = 64,
 };
 
-static const ConvMethod *choose_method(const Conv *conv) {
+const ConvMethod *choose_method(const Conv *conv) {
     bool depthwise = conv->groups > 1 && conv->in_channels == conv->groups &&
                      conv->out_channels == conv->groups && kernel_taps(conv->axes) > 0;
     if (depthwise) return &conv_depthwise;
     return winograd_pays(conv) ? &conv_winograd : &conv_direct;
 }
 
-static Pass start_pass(const Cpu *cpu, const Conv *conv, const float *y, const float *x,
-                       const float *weight) {
+Pass start_pass(const Cpu *cpu, const Conv *conv, const float *y, const float *x,
+                const float *weight) {
     Pass pass = {.cpu = cpu,
                  .conv = *conv,
                  .filters.data = weight,

@@ -35,4 +35,15 @@ bool cpu_conv_weight_gradient(const Cpu *cpu, const Conv *conv, float *weight, c
 Packed *conv_pack(const Cpu *cpu, const Conv *conv, const float *weight);
 bool conv_suits(const Conv *conv, const Packed *packed);
 
+// A series is convolutions of which each reads the result of the one before. Around a depthwise
+// one, they can be run together without storing what lies between them, and with the same results.
+enum { MAX_SERIES = 3 };
+
+// How many of them, from the first on, are best run together. 1 means that it is best alone.
+size_t conv_series_length(const Cpu *cpu, const Conv *convs, size_t count);
+
+// Runs that many. There is a weight for each, which is not read if it is packed.
+bool cpu_conv_series(const Cpu *cpu, const Conv *convs, size_t count, float *y, const float *x,
+                     const float *const *weights);
+
 #endif

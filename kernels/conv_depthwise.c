@@ -6,13 +6,17 @@
 
 #include "kernels/conv_method.h"
 
-enum { TASK_CHANNELS = 64 }; // for the gradient of the weight
+enum {
+    RUN_PIXELS = 64, // of one row, in a task
+    TASK_CHANNELS = 64,
+};
 
 typedef struct {
     const Pass *pass;
     Slider slider;
     float *weight; // packed, or the sums of the first chunk
     size_t chunks;
+    size_t columns, channels; // of a task of the convolution
 } Plan;
 
 static void pack(const Pass *pass, float *packed) {
@@ -29,8 +33,79 @@ static size_t packed_floats(const Pass *pass) {
 
 static size_t room_floats(const Pass *pass) { return slider_floats(pass->conv.axes); }
 
-// Points `slide` at a run, from one channel on. Returns its offset in y.
-static ptrdiff_t aim(const Plan *plan, size_t run, size_t channel, float *weight, Slide *slide) {
+// ---- The convolution ----
+
+void finish_patch(const Cpu *cpu, const Epilogue *epilogue, float *y, const Patch *patch) {
+    size_t together = patch->y_pixel == (ptrdiff_t)patch->channels ? patch->width.out : 1;
+    for (size_t i = 0; i < patch->height.out && epilogue_has_rest(epilogue); i++)
+        for (size_t j = 0; j < patch->width.out; j += together)
+            epilogue_rest(cpu->kernels->elementwise, epilogue, together * patch->channels, y,
+                          patch->y - y + strided(i, patch->y_row) + strided(j, patch->y_pixel));
+}
+
+// Some outputs of one row, which is counted through the batch.
+static void convolve_run(const Plan *plan, size_t row, size_t column, size_t channel) {
+    const Pass *pass = plan->pass;
+    const Window *axes = pass->conv.axes;
+    const ImageStrides *x = &pass->x_strides, *y = &pass->y_strides;
+    size_t plane = row / axes[HEIGHT].out, image = plane / axes[DEPTH].out, top, left;
+    size_t columns = smaller(plan->columns, axes[WIDTH].out - column), all = pass->conv.groups;
+    row %= axes[HEIGHT].out;
+    plane %= axes[DEPTH].out;
+    Taps planes = window_taps(&axes[DEPTH], plane);
+    ptrdiff_t offset = strided(image, y->image) + strided(plane, y->axis[DEPTH]) +
+                       strided(row, y->axis[HEIGHT]) + strided(column, y->axis[WIDTH]) +
+                       (ptrdiff_t)channel;
+    Patch patch = {.height = window_part(&axes[HEIGHT], row, 1, &top),
+                   .width = window_part(&axes[WIDTH], column, columns, &left),
+                   .planes = planes.count,
+                   .channels = smaller(plan->channels, all - channel),
+                   .weight = plan->weight +
+                             planes.skipped * axes[HEIGHT].kernel * axes[WIDTH].kernel * all +
+                             channel,
+                   .weight_tap = all,
+                   .y = pass->y + offset,
+                   .x_plane = step_of(planes.count, axes[DEPTH].dilation, x->axis[DEPTH]),
+                   .x_row = x->axis[HEIGHT],
+                   .x_pixel = x->axis[WIDTH],
+                   .y_pixel = y->axis[WIDTH],
+                   .finish = finish_at(epilogue_start(&pass->conv.epilogue), channel, offset)};
+    patch.x = pass->x + strided(image, x->image) + strided(planes.first, x->axis[DEPTH]) +
+              strided(top, x->axis[HEIGHT]) + strided(left, x->axis[WIDTH]) + channel;
+    pass->cpu->kernels->window->convolve(&patch);
+    finish_patch(pass->cpu, &pass->conv.epilogue, pass->y, &patch);
+}
+
+static void convolve_runs(void *context, size_t begin, size_t end, int thread) {
+    const Plan *plan = context;
+    size_t pieces = divide_up(plan->pass->conv.axes[WIDTH].out, plan->columns);
+    size_t parts = divide_up(plan->pass->conv.groups, plan->channels);
+    (void)thread;
+    for (size_t i = begin; i < end; i++)
+        convolve_run(plan, i / parts / pieces, i / parts % pieces * plan->columns,
+                     i % parts * plan->channels);
+}
+
+// The channels are shared out only if the rows are too few for the threads.
+static bool run(const Pass *pass, const float *packed, float *room) {
+    const Conv *conv = &pass->conv;
+    size_t width = conv->axes[WIDTH].out, threads = (size_t)pool_threads(pass->cpu->pool);
+    Plan plan = {.pass = pass,
+                 .weight = (float *)packed,
+                 .columns = even_block(width, RUN_PIXELS, PATCH_PIXELS)};
+    size_t runs = conv->batch * pixels_out(conv->axes) / width * divide_up(width, plan.columns);
+    (void)room;
+    plan.channels = round_up(divide_up(conv->groups, divide_up(2 * threads, runs)), TASK_CHANNELS);
+    pool_for(pass->cpu->pool, runs * divide_up(conv->groups, plan.channels),
+             plan.columns * plan.channels * (2 + kernel_taps(conv->axes) / 8), convolve_runs,
+             &plan);
+    return true;
+}
+
+// ---- The gradient of the weight ----
+
+// Points `slide` at a run, from one channel on.
+static void aim(const Plan *plan, size_t run, size_t channel, float *weight, Slide *slide) {
     const Pass *pass = plan->pass;
     RunOffsets offsets = slider_aim(&plan->slider, run, slide);
     slide->x = pass->x + offsets.x + channel;
@@ -41,32 +116,6 @@ static ptrdiff_t aim(const Plan *plan, size_t run, size_t channel, float *weight
         slide->weight_steps[i] = step;
         if (i != WIDTH) slide->weight += strided(slide->taps[i]->skipped, step);
     }
-    return offsets.y;
-}
-
-static void convolve_runs(void *context, size_t begin, size_t end, int thread) {
-    const Plan *plan = context;
-    const Kernels *kernels = plan->pass->cpu->kernels;
-    const Epilogue *epilogue = &plan->pass->conv.epilogue;
-    Slide slide = {.channels = plan->pass->conv.groups};
-    (void)thread;
-    for (size_t run = begin; run < end; run++) {
-        ptrdiff_t offset = aim(plan, run, 0, plan->weight, &slide);
-        slide.finish = finish_at(epilogue_start(epilogue), 0, offset);
-        kernels->window->convolve(&slide);
-        for (size_t i = 0; epilogue_has_rest(epilogue) && i < slide.outputs; i++)
-            epilogue_rest(kernels->elementwise, epilogue, slide.channels, plan->pass->y,
-                          offset + strided(i, slide.y_pixel));
-    }
-}
-
-static bool run(const Pass *pass, const float *packed, float *room) {
-    Plan plan = {.pass = pass,
-                 .slider = slider_start(pass->conv.axes, pass->x_strides, pass->y_strides, room),
-                 .weight = (float *)packed};
-    pool_for(pass->cpu->pool, pass->conv.batch * plan.slider.runs,
-             plan.slider.length * packed_floats(pass) / 2, convolve_runs, &plan);
-    return true;
 }
 
 static void gather_chunks(void *context, size_t begin, size_t end, int thread) {
@@ -90,8 +139,10 @@ static void gather_chunks(void *context, size_t begin, size_t end, int thread) {
 
 static bool gather(const Pass *pass, size_t chunks, float *sums, float *room) {
     const Conv *conv = &pass->conv;
-    Plan plan = {pass, slider_start(conv->axes, pass->x_strides, pass->y_strides, room), sums,
-                 chunks};
+    Plan plan = {.pass = pass,
+                 .slider = slider_start(conv->axes, pass->x_strides, pass->y_strides, room),
+                 .weight = sums,
+                 .chunks = chunks};
     size_t cost = conv->batch * pixels_out(conv->axes) / chunks * kernel_taps(conv->axes);
     pool_for(pass->cpu->pool, chunks * divide_up(conv->groups, TASK_CHANNELS), cost * TASK_CHANNELS,
              gather_chunks, &plan);

@@ -12,6 +12,7 @@
 
 enum {
     BLOCK_ROWS = 192,
+    FEW_ROWS = 48,      // with fewer, a block is done before the next one's panels have come
     SLICE_DEPTH = 768,  // a strip of x then takes at most 18 KB
     SLICE_PIXELS = 256, // the depth for the gradient of the weight
     BLOCK_COLUMNS = 256,
@@ -24,12 +25,11 @@ typedef struct {
     const MatmulLeaves *leaves;
     size_t in, out; // channels in a group
     size_t depth;   // in * taps
-    const float *x; // with its padding
-    ImageStrides x_strides;
-    const ptrdiff_t *taps; // [depth]: the offset of each column
+    Windows windows;
 
     size_t rows, columns, slice; // of a whole block
     size_t row_blocks, column_blocks;
+    bool by_rows; // threads share out the rows, and each reads all of the right operand
     const float *packed;
     size_t chunks;
     float *target; // of the loop that is running, if that is not y
@@ -42,9 +42,7 @@ static Plan start_plan(const Pass *pass) {
                   .leaves = pass->cpu->kernels->matmul,
                   .in = in,
                   .out = conv->out_channels / conv->groups,
-                  .depth = in * kernel_taps(conv->axes),
-                  .x = pass->x,
-                  .x_strides = pass->x_strides};
+                  .depth = in * kernel_taps(conv->axes)};
 }
 
 // ---- The weight, as [groups, panels, taps, in, panel width] ----
@@ -147,25 +145,27 @@ static void pad_input(Plan *plan, float *padded) {
     pool_for(plan->pass->cpu->pool,
              conv->batch * sizes[DEPTH] * sizes[HEIGHT] * divide_up(sizes[WIDTH], PAD_PIXELS),
              smaller(sizes[WIDTH], PAD_PIXELS) * conv->in_channels, pad_rows, plan);
-    plan->x = padded;
-    plan->x_strides = image_strides(sizes, conv->in_channels);
+    plan->windows.x = padded;
+    plan->windows.strides = image_strides(sizes, conv->in_channels);
 }
 
-// Pads x if it must, fills in `taps`, and makes `x_strides` step from one window to the next.
-static void find_windows(Plan *plan, float *room) {
-    const Window *axes = plan->pass->conv.axes;
-    if (padded_floats(plan) > 0) pad_input(plan, room + table_floats(plan));
+Windows find_windows(const Pass *pass, float *room) {
+    const Window *axes = pass->conv.axes;
     ptrdiff_t *taps = (ptrdiff_t *)room, steps[WINDOW_AXES];
-    plan->taps = taps;
+    Plan plan = start_plan(pass);
+    plan.windows = (Windows){plan.leaves, pass->x, pass->x_strides, taps, plan.depth};
+    if (padded_floats(&plan) > 0) pad_input(&plan, room + table_floats(&plan));
+    ImageStrides *strides = &plan.windows.strides;
     for (int i = 0; i < WINDOW_AXES; i++) {
-        steps[i] = step_of(axes[i].kernel, axes[i].dilation, plan->x_strides.axis[i]);
-        plan->x_strides.axis[i] = step_of(axes[i].out, axes[i].stride, plan->x_strides.axis[i]);
+        steps[i] = step_of(axes[i].kernel, axes[i].dilation, strides->axis[i]);
+        strides->axis[i] = step_of(axes[i].out, axes[i].stride, strides->axis[i]);
     }
     for (size_t tap = 0; tap < kernel_taps(axes); tap++) {
         ptrdiff_t offset = tap_offset(axes, steps, tap);
-        for (size_t channel = 0; channel < plan->in; channel++) *taps++ = offset++;
+        for (size_t channel = 0; channel < plan.in; channel++) *taps++ = offset++;
     }
-    if (plan->depth == 0) plan->x_strides = (ImageStrides){0};
+    if (plan.depth == 0) *strides = (ImageStrides){0};
+    return plan.windows;
 }
 
 // The offsets of `count` output pixels from `first` on, counted through the batch.
@@ -183,12 +183,16 @@ static void find_pixels(const Window *axes, const ImageStrides *strides, size_t 
     }
 }
 
+static size_t columns_for(const MatmulLeaves *leaves, size_t slice) {
+    size_t columns = smaller(leaves->cache_floats / slice, BLOCK_COLUMNS);
+    return larger(columns - columns % leaves->panel_width, leaves->panel_width);
+}
+
 // Starts from the blocks that suit the caches, and halves them while threads would go short.
 static size_t choose_blocks(Plan *plan, size_t products, size_t m, size_t most_rows) {
     size_t width = plan->leaves->panel_width, threads = (size_t)pool_threads(plan->pass->cpu->pool);
     size_t wanted = threads > 1 ? threads * BLOCKS_PER_THREAD : 1, rows = most_rows;
-    size_t columns = smaller(plan->leaves->cache_floats / plan->slice, BLOCK_COLUMNS);
-    columns = larger(columns - columns % width, width);
+    size_t columns = columns_for(plan->leaves, plan->slice);
     for (;;) {
         plan->rows = even_block(m, rows, TILE_ROWS);
         plan->columns = even_block(plan->out, columns, width);
@@ -198,7 +202,9 @@ static size_t choose_blocks(Plan *plan, size_t products, size_t m, size_t most_r
         bool can_shorten = plan->rows > (size_t)4 * TILE_ROWS;
         if (blocks >= wanted || (plan->columns == width && !can_shorten)) return blocks;
         // Threads had better share the smaller operand, and each read their own part of the other.
-        if (can_shorten && (plan->columns == width || m > plan->out))
+        if (can_shorten &&
+            (plan->columns == width ||
+             (plan->by_rows && (plan->rows > FEW_ROWS || plan->row_blocks < threads))))
             rows = round_up(plan->rows / 2, TILE_ROWS);
         else
             columns = round_up(plan->columns / 2, width);
@@ -207,57 +213,86 @@ static size_t choose_blocks(Plan *plan, size_t products, size_t m, size_t most_r
 
 // ---- The convolution ----
 
-static void convolve_block(const Plan *plan, size_t group, size_t row, size_t column) {
+static size_t slice_depth(size_t depth) { return even_block(larger(depth, 1), SLICE_DEPTH, 1); }
+
+size_t block_columns(const Windows *windows) {
+    return columns_for(windows->leaves, 3 * slice_depth(windows->depth));
+}
+
+void multiply_windows(const Windows *windows, const float *packed, size_t column, size_t next,
+                      Indexed product) {
+    size_t width = windows->leaves->panel_width, depth = windows->depth;
+    size_t slice = slice_depth(depth), done = 0;
+    Finish whole = product.finish;
+    product.panel_stride = depth * width;
+    do {
+        product.k = smaller(slice, depth - done);
+        product.a_columns = windows->taps + done;
+        product.panels = packed + column * depth + done * width;
+        size_t then =
+            done + product.k < depth ? column * depth + (done + product.k) * width : next * depth;
+        product.upcoming = (ptrdiff_t)then - (product.panels - packed);
+        // The first slice adds the residual, and the last one the bias.
+        product.finish = done + product.k == depth ? whole : finish_adding(whole.addend);
+        product.finish.scale = whole.scale;
+        if (done > 0) product.finish.addend = product.y;
+        done += product.k;
+        windows->leaves->multiply_indexed(&product);
+    } while (done < depth);
+}
+
+// Rows that follow each other go as one.
+void finish_rest(const Cpu *cpu, const Epilogue *epilogue, float *y, const Indexed *product) {
+    const ptrdiff_t *rows = product->y_rows;
+    for (size_t i = 0, next; i < product->m && epilogue_has_rest(epilogue); i = next) {
+        for (next = i + 1; next < product->m; next++)
+            if (rows[next] != rows[next - 1] + (ptrdiff_t)product->n) break;
+        epilogue_rest(cpu->kernels->elementwise, epilogue, (next - i) * product->n, y,
+                      product->y - y + rows[i]);
+    }
+}
+
+static void convolve_block(const Plan *plan, size_t group, size_t row, size_t column, size_t next) {
     const Pass *pass = plan->pass;
     const Conv *conv = &pass->conv;
-    size_t width = plan->leaves->panel_width, channel = group * plan->out + column;
-    const float *panels =
-        plan->packed + (group * round_up(plan->out, width) + column) * plan->depth;
+    size_t channel = group * plan->out + column;
+    size_t group_floats = round_up(plan->out, plan->leaves->panel_width) * plan->depth;
     ptrdiff_t x_rows[BLOCK_ROWS], y_rows[BLOCK_ROWS];
-    Finish whole = finish_at(epilogue_start(&conv->epilogue), channel, (ptrdiff_t)channel);
     Indexed block = {.m = smaller(plan->rows, conv->batch * pixels_out(conv->axes) - row),
                      .n = smaller(plan->columns, plan->out - column),
-                     .a = plan->depth > 0 ? plan->x + group * plan->in : plan->x,
+                     .a = plan->windows.x + (plan->depth > 0 ? group * plan->in : 0),
                      .a_rows = x_rows,
-                     .panel_stride = plan->depth * width,
                      .y = pass->y + channel,
-                     .y_rows = y_rows};
-    find_pixels(conv->axes, &plan->x_strides, row, block.m, x_rows);
+                     .y_rows = y_rows,
+                     .finish =
+                         finish_at(epilogue_start(&conv->epilogue), channel, (ptrdiff_t)channel)};
+    find_pixels(conv->axes, &plan->windows.strides, row, block.m, x_rows);
     find_pixels(conv->axes, &pass->y_strides, row, block.m, y_rows);
-    size_t done = 0;
-    do {
-        block.k = smaller(plan->slice, plan->depth - done);
-        block.a_columns = plan->taps + done;
-        block.panels = panels + done * width;
-        // The first slice adds the residual, and the last one the bias.
-        block.finish = done + block.k == plan->depth ? whole : finish_adding(whole.addend);
-        block.finish.scale = whole.scale;
-        if (done > 0) block.finish.addend = block.y;
-        done += block.k;
-        plan->leaves->multiply_indexed(&block);
-    } while (done < plan->depth);
-    for (size_t i = 0; epilogue_has_rest(&conv->epilogue) && i < block.m; i++)
-        epilogue_rest(pass->cpu->kernels->elementwise, &conv->epilogue, block.n, pass->y,
-                      y_rows[i] + (ptrdiff_t)channel);
+    multiply_windows(&plan->windows, plan->packed + group * group_floats, column, next, block);
+    finish_rest(pass->cpu, &conv->epilogue, pass->y, &block);
 }
 
 static void convolve_blocks(void *context, size_t begin, size_t end, int thread) {
     const Plan *plan = context;
     (void)thread;
+    size_t row_step = plan->by_rows ? plan->column_blocks : 1;
+    size_t column_step = plan->by_rows ? 1 : plan->row_blocks;
     for (size_t i = begin; i < end; i++)
         convolve_block(plan, i / plan->row_blocks / plan->column_blocks,
-                       i % plan->row_blocks * plan->rows,
-                       i / plan->row_blocks % plan->column_blocks * plan->columns);
+                       i / row_step % plan->row_blocks * plan->rows,
+                       i / column_step % plan->column_blocks * plan->columns,
+                       (i + 1) / column_step % plan->column_blocks * plan->columns);
 }
 
 static bool run(const Pass *pass, const float *packed, float *room) {
     const Conv *conv = &pass->conv;
     Plan plan = start_plan(pass);
-    find_windows(&plan, room);
+    plan.windows = find_windows(pass, room);
     plan.packed = packed;
-    plan.slice = even_block(larger(plan.depth, 1), SLICE_DEPTH, 1);
-    size_t blocks =
-        choose_blocks(&plan, conv->groups, conv->batch * pixels_out(conv->axes), BLOCK_ROWS);
+    plan.slice = slice_depth(plan.depth);
+    size_t pixels = conv->batch * pixels_out(conv->axes);
+    plan.by_rows = plan.depth * plan.out <= 2 * pixels * (plan.in + plan.out);
+    size_t blocks = choose_blocks(&plan, conv->groups, pixels, BLOCK_ROWS);
     pool_for(pass->cpu->pool, blocks, plan.rows * plan.columns * (1 + plan.depth / 8),
              convolve_blocks, &plan);
     return true;
@@ -276,8 +311,8 @@ static void gather_block(const Plan *plan, size_t product, size_t row, size_t co
     ptrdiff_t windows[SLICE_PIXELS], sum_rows[2 * BLOCK_ROWS];
     Indexed block = {.m = smaller(plan->rows, plan->depth - row),
                      .n = smaller(plan->columns, plan->out - column),
-                     .a = plan->x + group * plan->in,
-                     .a_rows = plan->taps + row,
+                     .a = plan->windows.x + group * plan->in,
+                     .a_rows = plan->windows.taps + row,
                      .a_columns = windows,
                      .panels = panels,
                      .panel_stride = SLICE_PIXELS * width,
@@ -287,7 +322,7 @@ static void gather_block(const Plan *plan, size_t product, size_t row, size_t co
     for (size_t pixel = first; pixel < end; pixel += block.k) {
         block.k = smaller(SLICE_PIXELS, end - pixel);
         block.finish = finish_adding(pixel == first ? NULL : block.y);
-        find_pixels(conv->axes, &plan->x_strides, pixel, block.k, windows);
+        find_pixels(conv->axes, &plan->windows.strides, pixel, block.k, windows);
         for (size_t j = 0; j < block.n; j += width)
             panel_fill(plan->leaves, block.k, smaller(width, block.n - j),
                        panels + j * SLICE_PIXELS, matrix_from(dy, 0, pixel, j));
@@ -308,10 +343,11 @@ static bool gather(const Pass *pass, size_t chunks, float *sums, float *room) {
     const Conv *conv = &pass->conv;
     Plan plan = start_plan(pass);
     if (plan.depth == 0) return true;
-    find_windows(&plan, room);
+    plan.windows = find_windows(pass, room);
     plan.chunks = chunks;
     plan.target = sums;
     plan.slice = SLICE_PIXELS;
+    plan.by_rows = plan.depth > plan.out;
     size_t blocks = choose_blocks(&plan, chunks * conv->groups, plan.depth, (size_t)2 * BLOCK_ROWS);
     size_t pixels = conv->batch * pixels_out(conv->axes) / chunks;
     if (!pool_reserve(pass->cpu->pool, plan.columns * SLICE_PIXELS * sizeof(float))) return false;

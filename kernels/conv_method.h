@@ -40,6 +40,34 @@ typedef struct ConvMethod {
 extern const ConvMethod conv_direct, conv_depthwise, conv_winograd;
 
 bool winograd_pays(const Conv *conv);
+const ConvMethod *choose_method(const Conv *conv);
+
+// Over contiguous images and a row-major weight.
+Pass start_pass(const Cpu *cpu, const Conv *conv, const float *y, const float *x,
+                const float *weight);
+
+// x as the left operand of conv_direct's product, with a row for each window.
+typedef struct {
+    const MatmulLeaves *leaves;
+    const float *x;        // with its padding
+    ImageStrides strides;  // from one window to the next
+    const ptrdiff_t *taps; // the offset of each column
+    size_t depth;          // how many those are
+} Windows;
+
+Windows find_windows(const Pass *pass, float *room); // `room` is as conv_direct asks
+
+// Completes and runs a product with one group's packed filters, from `column` on. Meanwhile it
+// fetches those from the column `next` on.
+void multiply_windows(const Windows *windows, const float *packed, size_t column, size_t next,
+                      Indexed product);
+
+// How many columns of such filters to take at once, beside a left operand that is in the cache.
+size_t block_columns(const Windows *windows);
+
+// These do what a leaf has left of an epilogue. y is the start of the whole output.
+void finish_rest(const Cpu *cpu, const Epilogue *epilogue, float *y, const Indexed *product);
+void finish_patch(const Cpu *cpu, const Epilogue *epilogue, float *y, const Patch *patch);
 
 // For methods whose sums are [groups, taps, in / groups, out / groups].
 size_t weight_floats(const Pass *pass);

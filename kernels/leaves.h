@@ -31,6 +31,7 @@ typedef struct {
     const ptrdiff_t *a_rows, *a_columns;
     const float *panels;
     size_t panel_stride;
+    ptrdiff_t upcoming; // panels that lie this far on are wanted next, and are fetched meanwhile
     float *y;
     const ptrdiff_t *y_rows;
     Finish finish;
@@ -135,11 +136,24 @@ typedef struct {
     float *y; // or its gradient, for the leaves that only read it
     ptrdiff_t x_pixel, y_pixel;
     ptrdiff_t x_steps[WINDOW_AXES], weight_steps[WINDOW_AXES]; // from tap to tap
-    Finish finish;                                             // for `convolve` alone
 } Slide;
 
+enum { PATCH_PIXELS = 8 }; // of a row, that are worked on at once
+
+// A rectangle of outputs of a depthwise convolution, and the inputs that it reads.
+typedef struct {
+    Window height, width;
+    size_t planes, channels;
+    const float *x;      // the first input
+    const float *weight; // [planes, height.kernel, width.kernel] taps, `weight_tap` apart
+    size_t weight_tap;
+    float *y;
+    ptrdiff_t x_plane, x_row, x_pixel, y_row, y_pixel;
+    Finish finish;
+} Patch;
+
 typedef struct WindowLeaves {
-    void (*convolve)(const Slide *slide);
+    void (*convolve)(const Patch *patch);
     void (*correlate)(const Slide *slide); // adds its gradient to `weight`
     void (*average)(const Slide *slide);
     void (*max)(const Slide *slide);

@@ -34,3 +34,14 @@ Taps window_taps(const Window *window, size_t output) {
     taps.skipped = skipped;
     return taps;
 }
+
+Window window_part(const Window *window, size_t first, size_t count, size_t *start) {
+    size_t begin = first * window->stride, low = larger(begin, window->pad_begin);
+    size_t high = smaller(begin + window_reach(window, count), window->pad_begin + window->in);
+    Window part = *window;
+    part.out = count;
+    part.in = high > low ? high - low : 0;
+    part.pad_begin = low - begin;
+    *start = part.in > 0 ? low - window->pad_begin : 0;
+    return part;
+}

@@ -35,6 +35,10 @@ typedef struct {
 
 Taps window_taps(const Window *window, size_t output);
 
+// The windows of `count` outputs from `first` on, over just the inputs that they reach. Those begin
+// at `*start`, which is 0 if there are none.
+Window window_part(const Window *window, size_t first, size_t count, size_t *start);
+
 // Products over the three axes.
 static inline size_t pixels_in(const Window *axes) { return axes[0].in * axes[1].in * axes[2].in; }
 static inline size_t pixels_out(const Window *axes) {

@@ -7,6 +7,7 @@
 #include "interp/exec/plan.h"
 #include "interp/exec/weights.h"
 #include "interp/passes/fold.h"
+#include "kernels/conv.h"
 #include "lang/base/clock.h"
 
 enum {
@@ -78,35 +79,50 @@ void executor_observe(Executor *executor, const StepObserver *observer) {
     executor->observer = observer ? *observer : (StepObserver){0};
 }
 
-static bool run_step(Executor *executor, Node *const *nodes, size_t count, Error *err) {
+// Describes nodes that are one op, one product with its tail, or one chain, and readies their
+// weights.
+static bool start_job(Executor *executor, Node *const *nodes, size_t count, Job *job, Error *err) {
     Node *first = nodes[0], *last = nodes[count - 1];
-    Job job = {.cpu = &executor->cpu,
-               .heap = executor->heap,
-               .err = err,
-               .node = first,
-               .out = &last->value,
-               .keeps_inputs = node_is_traced(last)};
+    *job = (Job){.cpu = &executor->cpu,
+                 .heap = executor->heap,
+                 .err = err,
+                 .node = first,
+                 .out = &last->value,
+                 .keeps_inputs = node_is_traced(last)};
     if (first->op->kind == OP_PRODUCT) {
-        for (size_t i = 1; i < count; i++) tail_extend(&job.tail, first, nodes[i - 1], nodes[i]);
+        for (size_t i = 1; i < count; i++) tail_extend(&job->tail, first, nodes[i - 1], nodes[i]);
     } else {
-        job.node = last;
-        job.chain = nodes;
-        job.chain_length = count;
+        job->node = last;
+        job->chain = nodes;
+        job->chain_length = count;
     }
     // The product comes last, to learn whether its own tail needs its weight unpacked.
     for (size_t i = count; i-- > 0;)
-        if (!weights_prepare(&job, nodes[i])) return error_locate(err, nodes[i]->site);
+        if (!weights_prepare(job, nodes[i])) return error_locate(err, nodes[i]->site);
+    return true;
+}
 
-    bool computes = first->op->kind != OP_VIEW;
+static bool run_step(Executor *executor, Node *const *nodes, size_t count, Error *err) {
+    Job jobs[MAX_SERIES], *job = NULL;
+    for (size_t begin = 0, end = 1; begin < count; end++) {
+        if (end < count && nodes[end]->op->kind != OP_PRODUCT) continue;
+        Job *before = job;
+        job = before ? before + 1 : jobs;
+        if (!start_job(executor, nodes + begin, end - begin, job, err)) return false;
+        job->before = before;
+        begin = end;
+    }
+
+    bool computes = nodes[0]->op->kind != OP_VIEW;
     double start = computes ? seconds_now() : 0;
-    if (!job_run(&job)) return false;
+    if (!job_run(job)) return false;
     if (computes) {
         double seconds = seconds_now() - start;
         const StepObserver *observer = &executor->observer;
         if (observer->step) observer->step(observer->context, nodes, count, seconds);
         executor->stats.kernel_seconds += seconds;
         executor->stats.steps++;
-        executor->stats.concat_bytes += job.concat_bytes;
+        executor->stats.concat_bytes += job->concat_bytes;
     }
     for (size_t i = 0; i < count; i++)
         if (nodes[i]->value.buffer) node_settle(nodes[i]);

@@ -1,8 +1,12 @@
-// batch_norm.c: normalizing each channel by the moments of its batch.
+// batch_norm.c: normalizing each channel by the moments of its batch, or by given ones.
 //
 // For f32, two kernels make the passes over the images: one sums and one blends. What lies between
 // them has only a number for each channel, and is left to other ops. f64 is spelt out.
 #include "interp/ops/batch_norm.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "interp/ops/sliding.h"
 #include "kernels/channels.h"
@@ -91,10 +95,14 @@ static void forward_grad(Builder *b, const Backward *back) {
 static const Op op_forward = {
     .name = "batch_norm", .run = forward_run, .flops = channel_flops, .grad = forward_grad};
 
+static Shape channel_shape(const Node *x) {
+    return (Shape){x->shape.rank - 1, {x->shape.size[1], 1, 1, 1, 1, 1, 1}};
+}
+
 Node *over_channels(Builder *b, Node *values, const Node *x) {
     if (b->failed || !values) return NULL;
-    return build_reshape(b, values,
-                         &(Shape){x->shape.rank - 1, {x->shape.size[1], 1, 1, 1, 1, 1, 1}});
+    Shape shape = channel_shape(x);
+    return build_reshape(b, values, &shape);
 }
 
 static Moments moments_of(Builder *b, Node *x) {
@@ -131,4 +139,85 @@ Node *build_batch_norm(Builder *b, Node *x, Node *gain, Node *bias, double epsil
                       [BIAS] = bias,
                       [SCALE] = scale};
     return build_node(b, &op_forward, DTYPE_F32, &x->shape, inputs, FORWARD_INPUTS, NULL);
+}
+
+// ---- Given moments
+
+enum { GIVEN_VARIANCE, GIVEN_MEAN, GIVEN_GAIN, GIVEN_BIAS, GIVEN_COUNT };
+
+// The scale and the shift that a module's weights come to. They are kept with the variance.
+typedef struct {
+    Derived derived;
+    uint64_t serials[GIVEN_COUNT]; // of those weights, as one that is written becomes another node
+    double epsilon;
+    Node *scale, *shift;
+} Affine;
+
+static void affine_destroy(Derived *derived) {
+    Affine *affine = (Affine *)derived;
+    node_release(affine->scale);
+    node_release(affine->shift);
+    free(affine);
+}
+
+static bool is_loaded_weight(const Node *node) {
+    return (node->weight || node->origin) && node->value.buffer && node->dtype == DTYPE_F32 &&
+           !node_is_traced(node);
+}
+
+static float element_or(const Node *node, int64_t index, float otherwise) {
+    return node ? ((const float *)node->value.data)[index * node->value.stride[0]] : otherwise;
+}
+
+// It rounds just as the ops would.
+static bool fill_affine(Affine *affine, Node *const given[GIVEN_COUNT], const Node *x) {
+    Shape shape = channel_shape(x);
+    Error ignored;
+    affine->scale = node_blank(x->graph, DTYPE_F32, &shape, &ignored);
+    affine->shift = node_blank(x->graph, DTYPE_F32, &shape, &ignored);
+    if (!affine->scale || !affine->shift) return false;
+    float *scale = (float *)affine->scale->value.data, *shift = (float *)affine->shift->value.data;
+    for (int64_t i = 0; i < shape.size[0]; i++) {
+        scale[i] = 1 / sqrtf(element_or(given[GIVEN_VARIANCE], i, 1) + (float)affine->epsilon);
+        scale[i] *= element_or(given[GIVEN_GAIN], i, 1);
+        float moved = element_or(given[GIVEN_MEAN], i, 0) * scale[i];
+        shift[i] = element_or(given[GIVEN_BIAS], i, 0) - moved;
+    }
+    return true;
+}
+
+// NULL unless all that is given is weights which need no gradient, or if memory runs out.
+static const Affine *find_affine(Node *const given[GIVEN_COUNT], const Node *x, double epsilon) {
+    Affine wanted = {.derived.destroy = affine_destroy, .epsilon = epsilon};
+    for (int i = 0; i < GIVEN_COUNT; i++) {
+        if (given[i] && !is_loaded_weight(given[i])) return NULL;
+        wanted.serials[i] = given[i] ? given[i]->serial : 0;
+    }
+    Node *keeper = given[GIVEN_VARIANCE];
+    Affine *affine = (Affine *)node_derived(keeper, affine_destroy);
+    if (affine && affine->epsilon == epsilon && affine->scale->shape.rank == x->shape.rank - 1 &&
+        memcmp(affine->serials, wanted.serials, sizeof wanted.serials) == 0)
+        return affine;
+    node_forget(keeper, affine_destroy);
+    if (!(affine = malloc(sizeof *affine))) return NULL;
+    *affine = wanted;
+    if (!fill_affine(affine, given, x)) {
+        affine_destroy(&affine->derived);
+        return NULL;
+    }
+    affine->derived.next = keeper->derived;
+    keeper->derived = &affine->derived;
+    return affine;
+}
+
+Node *build_given_batch_norm(Builder *b, Node *x, Moments moments, Node *gain, Node *bias,
+                             double epsilon) {
+    if (b->failed) return NULL;
+    const Affine *known =
+        find_affine((Node *[]){moments.variance, moments.mean, gain, bias}, x, epsilon);
+    if (known) return build_add(b, build_mul(b, x, known->scale), known->shift);
+    Node *scale = build_unary(b, &op_rsqrt, build_add(b, moments.variance, build_real(b, epsilon)));
+    if (gain) scale = build_mul(b, scale, gain);
+    Node *shift = build_sub(b, bias ? bias : build_real(b, 0), build_mul(b, moments.mean, scale));
+    return build_add(b, build_mul(b, x, over_channels(b, scale, x)), over_channels(b, shift, x));
 }

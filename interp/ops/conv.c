@@ -114,20 +114,64 @@ static bool find_channel_terms(Job *job, Epilogue *epilogue) {
     return bias != NULL;
 }
 
-// As job_epilogue(), for a result and a residual with their channels last.
-static bool image_epilogue(Job *job, Epilogue *epilogue) {
+// Describes the node's bias and the job's tail to the kernel.
+static bool find_epilogue(Job *job, Epilogue *epilogue) {
     const Tail *tail = &job->tail;
     *epilogue = (Epilogue){.activation = tail->activation,
                            .low = bound(tail->low, -INFINITY),
                            .high = bound(tail->high, INFINITY),
                            .residual_first = tail->residual_first};
-    if (!find_channel_terms(job, epilogue)) return false;
-    if (!tail->residual) return job_allocate_image(job);
+    if (tail->residual) epilogue->residual = job_image(job, &tail->residual->value);
+    return (!tail->residual || epilogue->residual) && find_channel_terms(job, epilogue);
+}
 
-    epilogue->residual = job_image(job, &tail->residual->value);
-    if (!epilogue->residual) return false;
-    return (!epilogue_adds_last(epilogue) && job_reuse_image(job, tail->residual)) ||
-           job_allocate_image(job);
+static float *allocate_result(Job *job, const Epilogue *epilogue) {
+    bool reuses = epilogue->residual && !epilogue_adds_last(epilogue) &&
+                  job_reuse_image(job, job->tail.residual);
+    return reuses ? (float *)job->out->data : job_allocate_image(job);
+}
+
+// A job and those before it, in the order in which they run.
+typedef struct {
+    size_t count;
+    Job *jobs[MAX_SERIES];
+    Conv convs[MAX_SERIES];
+    const float *weights[MAX_SERIES]; // of those that are not packed
+} Series;
+
+static bool gather_series(Job *job, Series *series) {
+    if (job->before && !gather_series(job->before, series)) return false;
+    size_t i = series->count++;
+    series->jobs[i] = job;
+    series->convs[i] = conv_of(job->node);
+    series->convs[i].packed = job->packed;
+    return (job->packed || find_elements(job, job->node->inputs[1], &series->weights[i])) &&
+           find_epilogue(job, &series->convs[i].epilogue);
+}
+
+static bool run_series(Job *job) {
+    Series series = {0};
+    if (!gather_series(job, &series)) return false;
+    const float *x = job_image(series.jobs[0], job_input(series.jobs[0], 0));
+    for (size_t i = 0, count; x && i < series.count; i += count) {
+        const Conv *convs = &series.convs[i];
+        count = conv_series_length(job->cpu, convs, series.count - i);
+        Job *last = series.jobs[i + count - 1];
+        float *y = last == job ? allocate_result(job, &convs[count - 1].epilogue)
+                               : job_scratch(last, tensor_bytes(last->out));
+        if (y && !cpu_conv_series(job->cpu, convs, count, y, x, &series.weights[i]))
+            return fail_memory(job->err);
+        x = y;
+    }
+    return x != NULL;
+}
+
+static bool run_transposed(Job *job, Conv *conv) {
+    const float *y = job_image(job, job_input(job, 0));
+    const float *weight = job_elements(job, job_input(job, 1));
+    if (!y || !weight || !find_epilogue(job, &conv->epilogue)) return false;
+    float *x = allocate_result(job, &conv->epilogue);
+    return x && (cpu_conv_transposed(job->cpu, conv, x, y, weight) || fail_memory(job->err));
 }
 
 static bool run_weight_gradient(Job *job, const Conv *conv) {
@@ -143,15 +187,7 @@ static bool conv_run(Job *job) {
     DType dtype = job->out->dtype;
     if (dtype != DTYPE_F32) return plain_run(job, (Plain){conv, makes, .real = dtype == DTYPE_F64});
     if (makes == PART_WEIGHT) return run_weight_gradient(job, &conv);
-
-    conv.packed = job->packed;
-    const float *image = job_image(job, job_input(job, 0));
-    const float *weight = conv.packed ? NULL : job_elements(job, job_input(job, 1));
-    if (!image || (!weight && !conv.packed) || !image_epilogue(job, &conv.epilogue)) return false;
-    float *result = (float *)job->out->data;
-    bool ok = makes == PART_Y ? cpu_conv(job->cpu, &conv, result, image, weight)
-                              : cpu_conv_transposed(job->cpu, &conv, result, image, weight);
-    return ok || fail_memory(job->err);
+    return makes == PART_Y ? run_series(job) : run_transposed(job, &conv);
 }
 
 static double conv_flops(const Node *node) {
@@ -207,6 +243,23 @@ Packed *conv_pack_weight(const Node *node, const Cpu *cpu) {
 bool conv_can_use(const Node *node, const Packed *packed) {
     Conv conv = conv_of(node);
     return conv_suits(&conv, packed);
+}
+
+static bool looks_depthwise(const Node *conv) {
+    return conv->inputs[1]->shape.size[1] == 1 && conv->inputs[0]->shape.size[1] != 1;
+}
+
+static bool looks_pointwise(const Node *conv) {
+    const Shape *weight = &conv->inputs[1]->shape;
+    for (int axis = 2; axis < weight->rank; axis++)
+        if (weight->size[axis] != 1) return false;
+    return !looks_depthwise(conv);
+}
+
+bool conv_may_follow(const Node *node, const Node *next, bool follows_another) {
+    if (node->op != &ops[PART_Y] || next->op != node->op) return false;
+    return looks_depthwise(node) ? looks_pointwise(next)
+                                 : !follows_another && looks_depthwise(next);
 }
 
 // ---- Builtins

@@ -9,7 +9,9 @@
 bool job_run(Job *job) {
     job->params = job->node->params;
     bool ok = shape_elements(&job->out->shape) == 0 ? job_allocate(job) : job->node->op->run(job);
-    while (job->temporary_count > 0) buffer_release(job->temporaries[--job->temporary_count]);
+    for (Job *part = job; part; part = part->before)
+        while (part->temporary_count > 0)
+            buffer_release(part->temporaries[--part->temporary_count]);
     if (ok) return true;
     tensor_clear(job->out);
     return error_locate(job->err, job->node->site);

@@ -202,7 +202,6 @@ static bool channel_moments(Call *call) {
     return call_end(b);
 }
 
-// With given moments it comes to x * scale + shift, which a convolution takes into its tail.
 static Node *batch_norm(Builder *b, Node *x, const Value *args) {
     if (!has_channels(b, x)) return NULL;
     Node *mean = arg_per_channel(b, x, args[1], "mean");
@@ -213,12 +212,9 @@ static Node *batch_norm(Builder *b, Node *x, const Value *args) {
         return build_fail(b, "batch_norm needs both a mean and a variance, or neither");
     Node *y = build_cast(b, x, dtype_working(x->dtype));
     DType dtype = dtype_floating(x->dtype);
-    if (!mean) return build_cast(b, build_batch_norm(b, y, gain, shift, args[5].real), dtype);
-    Node *scale = build_unary(b, &op_rsqrt, build_add(b, variance, build_real(b, args[5].real)));
-    if (gain) scale = build_mul(b, scale, gain);
-    shift = build_sub(b, shift ? shift : build_real(b, 0), build_mul(b, mean, scale));
-    y = build_mul(b, y, over_channels(b, scale, x));
-    return build_cast(b, build_add(b, y, over_channels(b, shift, x)), dtype);
+    y = mean ? build_given_batch_norm(b, y, (Moments){mean, variance}, gain, shift, args[5].real)
+             : build_batch_norm(b, y, gain, shift, args[5].real);
+    return build_cast(b, y, dtype);
 }
 
 static Node *group_norm(Builder *b, Node *x, const Value *args) {

@@ -80,6 +80,7 @@ struct Job {
 
     Tail tail;                   // for a product
     const struct Packed *packed; // if set, it stands in for a product's weight or a lookup's table
+    Job *before;                 // a convolution that makes this one's x, and is left to it to run
     Node *const *chain;          // for pointwise ops that run as one; they end with `node`
     size_t chain_length;
     AxisOrder order;       // of the result's memory: see job_follow()

@@ -1,6 +1,7 @@
 // fuse.c: decides which nodes run as one step.
 #include "interp/passes/fuse.h"
 
+#include "interp/ops/conv.h"
 #include "interp/ops/pointwise.h"
 
 _Static_assert((int)MAX_CHAIN <= (int)MAX_STEP, "a chain is one step");
@@ -62,17 +63,29 @@ typedef struct Place {
     struct Place *step;       // the last node of its step, once it has one
     struct Place *users_step; // the chain that its users are in, unless `scattered`
     bool scattered;
-    int chain_length; // in the last node of a chain
+    int chain_length;     // in the last node of a chain
+    struct Place *before; // in a convolution, the one before it in its step
 } Place;
 
+static bool only_feeds_its_user(const Place *place) {
+    return place->slot->uses == 1 && !slot_is_wanted(place->slot) && !place->user->step;
+}
+
+// The step also takes in the convolutions before the product, and offers itself to the next.
 static void fuse_tail(Place *product) {
+    const Node *node = product->slot->node;
     Tail tail = {0};
-    Place *last = product;
-    while (last->slot->uses == 1 && !slot_is_wanted(last->slot) && !last->user->step &&
-           tail_extend(&tail, product->slot->node, last->slot->node, last->user->slot->node))
+    Place *last = product, *first = product;
+    while (only_feeds_its_user(last) &&
+           tail_extend(&tail, node, last->slot->node, last->user->slot->node))
         last = last->user;
-    for (Place *place = product; place != last; place = place->user) place->step = last;
+    while (first->before) first = first->before;
+    for (Place *place = first; place != last; place = place->user) place->step = last;
     last->step = last;
+    if (tail.residual || !only_feeds_its_user(last)) return;
+    const Node *next = last->user->slot->node;
+    if (conv_may_follow(node, next, product->before) && next->inputs[0] == last->slot->node)
+        last->user->before = product;
 }
 
 // Joins the chain that all its users are in, if it can. They have been placed already.

@@ -1,8 +1,8 @@
 // fuse.h: groups the nodes of a walk into steps, and puts the steps in order.
 //
-// A step is one node; or a product and the elementwise ops that become its Tail; or a chain of
-// pointwise ops. Its last node gets elements, and so does any other in a chain that is needed
-// later. What fuses depends on the walk's key alone.
+// A step is one node; or a product and the elementwise ops that become its Tail; or a series of
+// convolutions with theirs; or a chain of pointwise ops. Its last node gets elements, and so does
+// any other in a chain that is needed later. What fuses depends on the walk's key alone.
 #pragma once
 
 #include "interp/ops/op.h"

@@ -1,4 +1,6 @@
 // indexed.c: the inner loops of a matrix product that finds its left operand through tables.
+#include <math.h>
+
 #include "kernels/simd/finish.h"
 
 enum {
@@ -8,21 +10,34 @@ enum {
 
 typedef Vec Tile[TILE_ROWS][TILE_VECTORS];
 
+// Some rows of a, and their share in fetching the upcoming panels: a weight that comes from memory
+// would otherwise stall the first strip, and leave the memory idle during the others.
+typedef struct {
+    size_t row, count;
+    const float *a[TILE_ROWS];
+    ptrdiff_t fetch; // from a panel to the share of its successor
+    ptrdiff_t pace;  // floats of that for each row of the panel
+} Rows;
+
 // `rows` and `vectors` are constants, here and below.
-INLINE void sum_tile(size_t rows, size_t vectors, Tile tile, const float *const *a,
+INLINE void sum_tile(size_t rows, size_t vectors, Tile tile, const Rows *strip,
                      const ptrdiff_t *columns, size_t k, const float *b) {
+    const float *first = b;
+    ptrdiff_t fetch = strip->fetch;
     UNROLL for (size_t i = 0; i < rows; i++) {
         UNROLL for (size_t j = 0; j < vectors; j++) tile[i][j] = vec_splat(0);
     }
     const ptrdiff_t *end = columns + k;
     _Pragma("GCC unroll 2") for (; columns != end; columns++, b += PANEL_WIDTH) {
         Vec row[TILE_VECTORS];
+        prefetch(first, fetch);
+        fetch += strip->pace;
         UNROLL for (size_t j = 0; j < vectors; j++) {
             if (j * LANES % LINE_FLOATS == 0) prefetch(b + j * LANES, AHEAD);
             row[j] = vec_load(b + j * LANES);
         }
         UNROLL for (size_t i = 0; i < rows; i++) {
-            Vec factor = vec_splat(a[i][*columns]);
+            Vec factor = vec_splat(strip->a[i][*columns]);
             UNROLL for (size_t j = 0; j < vectors; j++) {
                 tile[i][j] = vec_fma(factor, row[j], tile[i][j]);
             }
@@ -44,16 +59,11 @@ INLINE void finish_tile(size_t rows, size_t vectors, const Indexed *p, size_t ro
     Finish finish = p->finish;
     const ptrdiff_t *y_rows = p->y_rows + row;
     float *y = p->y + column;
-    if (finish.scale) {
+    if (finish.scale || finish.bias) {
         UNROLL for (size_t j = 0; j < vectors; j++) {
-            Vec scale = vec_load(finish.scale + column + j * LANES);
-            UNROLL for (size_t i = 0; i < rows; i++) tile[i][j] *= scale;
-        }
-    }
-    if (finish.bias) {
-        UNROLL for (size_t j = 0; j < vectors; j++) {
-            Vec bias = vec_load(finish.bias + column + j * LANES);
-            UNROLL for (size_t i = 0; i < rows; i++) tile[i][j] += bias;
+            Vec scale = finish_scale(&finish, column + j * LANES, LANES);
+            Vec bias = finish_bias(&finish, column + j * LANES, LANES);
+            UNROLL for (size_t i = 0; i < rows; i++) tile[i][j] = vec_fma(tile[i][j], scale, bias);
         }
     }
     if (finish.addend) {
@@ -62,53 +72,65 @@ INLINE void finish_tile(size_t rows, size_t vectors, const Indexed *p, size_t ro
             UNROLL for (size_t j = 0; j < vectors; j++) tile[i][j] += vec_load(addend + j * LANES);
         }
     }
-    Vec low = vec_splat(finish.low), high = vec_splat(finish.high);
+    if (finish.low > -INFINITY || finish.high < INFINITY) {
+        Vec low = vec_splat(finish.low), high = vec_splat(finish.high);
+        UNROLL for (size_t i = 0; i < rows; i++) {
+            UNROLL for (size_t j = 0; j < vectors; j++) {
+                tile[i][j] = vec_min(high, vec_max(low, tile[i][j]));
+            }
+        }
+    }
     UNROLL for (size_t i = 0; i < rows; i++) {
         float *to = y + y_rows[i];
-        UNROLL for (size_t j = 0; j < vectors; j++) {
-            vec_store(to + j * LANES, vec_min(high, vec_max(low, tile[i][j])));
-        }
+        UNROLL for (size_t j = 0; j < vectors; j++) vec_store(to + j * LANES, tile[i][j]);
     }
 }
 
-INLINE void multiply_tile(size_t rows, size_t vectors, const Indexed *p, const float *const *a,
-                          size_t row, size_t count, size_t column) {
+INLINE void multiply_tile(size_t rows, size_t vectors, const Indexed *p, const Rows *strip,
+                          size_t column) {
     Tile tile;
-    sum_tile(rows, vectors, tile, a, p->a_columns, p->k,
+    sum_tile(rows, vectors, tile, strip, p->a_columns, p->k,
              p->panels + column / PANEL_WIDTH * p->panel_stride);
-    if (count == rows && column + vectors * LANES <= p->n) {
-        finish_tile(rows, vectors, p, row, column, tile);
+    if (strip->count == rows && column + vectors * LANES <= p->n) {
+        finish_tile(rows, vectors, p, strip->row, column, tile);
         return;
     }
     Tile spilled;
     UNROLL for (size_t i = 0; i < rows; i++) {
         UNROLL for (size_t j = 0; j < vectors; j++) spilled[i][j] = tile[i][j];
     }
-    finish_ragged(p, row, count, column, spilled);
+    finish_ragged(p, strip->row, strip->count, column, spilled);
 }
 
-// Runs `count` rows across all the panels. If they are fewer than `rows`, the last is repeated.
-INLINE void multiply_strip(size_t rows, const Indexed *p, size_t row, size_t count) {
-    const float *a[TILE_ROWS];
-    UNROLL for (size_t i = 0; i < rows; i++) a[i] = p->a + p->a_rows[row + smaller(i, count - 1)];
+// Runs a strip across all the panels. If it has fewer than `rows` rows, the last is repeated.
+INLINE void multiply_rows(size_t rows, const Indexed *p, Rows strip) {
+    UNROLL for (size_t i = 0; i < rows; i++) {
+        strip.a[i] = p->a + p->a_rows[strip.row + smaller(i, strip.count - 1)];
+    }
     size_t column = 0;
-    for (; column + PANEL_WIDTH / 2 < p->n; column += PANEL_WIDTH)
-        multiply_tile(rows, TILE_VECTORS, p, a, row, count, column);
-    if (column < p->n) multiply_tile(rows, TILE_VECTORS / 2, p, a, row, count, column);
+    for (; column + PANEL_WIDTH - LANES < p->n; column += PANEL_WIDTH)
+        multiply_tile(rows, TILE_VECTORS, p, &strip, column);
+    UNROLL for (size_t vectors = 1; vectors < TILE_VECTORS; vectors++) {
+        if (column < p->n && divide_up(p->n - column, LANES) == vectors)
+            multiply_tile(rows, vectors, p, &strip, column);
+    }
 }
 
 // The strips are of nearly equal height, so that no thin one is left at the end.
 void EXPORTED(multiply_indexed)(const Indexed *p) {
     if (p->m == 0) return;
     size_t strips = divide_up(p->m, TILE_ROWS), height = p->m / strips, taller = p->m % strips;
-    for (size_t strip = 0, row = 0; strip < strips; strip++) {
-        size_t count = height + (strip < taller);
-        if (count == TILE_ROWS)
-            multiply_strip(TILE_ROWS, p, row, TILE_ROWS);
-        else if (count == TILE_ROWS - 1)
-            multiply_strip(TILE_ROWS - 1, p, row, TILE_ROWS - 1);
+    Rows strip = {.fetch = p->upcoming,
+                  .pace = p->upcoming ? (ptrdiff_t)divide_up(PANEL_WIDTH, strips) : 0};
+    for (size_t i = 0; i < strips; i++, strip.row += strip.count) {
+        strip.count = height + (i < taller);
+        if (strip.count == TILE_ROWS)
+            multiply_rows(TILE_ROWS, p, strip);
+        else if (strip.count == TILE_ROWS - 1)
+            multiply_rows(TILE_ROWS - 1, p, strip);
         else
-            multiply_strip(LEAST_ROWS, p, row, count);
-        row += count;
+            multiply_rows(LEAST_ROWS, p, strip);
+        strip.fetch += strided(p->k, strip.pace);
+        if (strided(i + 1, strip.pace) >= PANEL_WIDTH) strip.fetch = strip.pace = 0;
     }
 }

@@ -15,6 +15,7 @@ extern const WinogradLeaves EXPORTED(winograd);
 extern const FftLeaves EXPORTED(fft);
 
 void EXPORTED(multiply_indexed)(const Indexed *product); // in indexed.c, for the table of matmul.c
+void EXPORTED(convolve_depthwise)(const Patch *patch);   // in depthwise.c, for that of window.c
 
 _Static_assert((int)PANEL_WIDTH <= (int)MAX_PANEL_WIDTH, "drivers keep panels on the stack");
 

@@ -10,10 +10,12 @@
 #define INLINE static inline __attribute__((always_inline))
 #ifdef __SANITIZE_ADDRESS__ // it keeps arrays in memory anyway, and unrolled they are slow to
                             // compile
-#define UNROLL
+#define UNROLL_UP_TO(count)
 #else
-#define UNROLL _Pragma("GCC unroll 16")
+#define UNROLL_UP_TO(count) PRAGMA(GCC unroll count)
 #endif
+#define UNROLL UNROLL_UP_TO(16)
+#define PRAGMA(words) _Pragma(#words)
 
 typedef float Vec __attribute__((vector_size(LANES * sizeof(float))));
 typedef int32_t Bits __attribute__((vector_size(LANES * sizeof(int32_t))));

@@ -1,14 +1,14 @@
 // window.c: a run of sliding windows, with a channel in each lane.
 #include <math.h>
 
-#include "kernels/simd/finish.h"
+#include "kernels/simd/set.h"
 
 enum {
     MAX_PIXELS = 4,  // whose windows are alike, and share each load of a weight
     MAX_VECTORS = 4, // of one pixel, when it goes alone
 };
 
-typedef enum { CONVOLVE, CORRELATE, AVERAGE, MAX, SPREAD_AVERAGE, SPREAD_MAX } Operation;
+typedef enum { CORRELATE, AVERAGE, MAX, SPREAD_AVERAGE, SPREAD_MAX } Operation;
 
 // The outputs that are worked on at once. `pixels` and `vectors` are constants, and so is `lanes`
 // unless it is less than a vector.
@@ -26,13 +26,7 @@ INLINE void visit_tap(Operation op, const Slide *s, Group g, ptrdiff_t x, ptrdif
                       Held sums, const Vec *best) {
     UNROLL for (size_t j = 0; j < g.vectors; j++, x += LANES, weight += LANES) {
         Vec *sum = &sums[0][j];
-        if (op == CONVOLVE) {
-            Vec factor = vec_load_upto(s->weight + weight, g.lanes);
-            UNROLL for (size_t i = 0; i < g.pixels; i++) {
-                Vec input = vec_load_upto(s->x + x + strided(i, g.apart), g.lanes);
-                sums[i][j] = vec_fma(input, factor, sums[i][j]);
-            }
-        } else if (op == CORRELATE) {
+        if (op == CORRELATE) {
             Vec total = vec_load_upto(s->weight + weight, g.lanes);
             UNROLL for (size_t i = 0; i < g.pixels; i++) {
                 Vec input = vec_load_upto(s->x + x + strided(i, g.apart), g.lanes);
@@ -94,10 +88,7 @@ INLINE void run_group(Operation op, const Slide *s, Group g) {
         UNROLL for (size_t j = 0; j < g.vectors; j++) {
             ptrdiff_t at = y + (ptrdiff_t)(j * LANES);
             if (op == AVERAGE) sums[i][j] /= (float)(ptrdiff_t)taps;
-            if (op == CONVOLVE)
-                finish_vector(&s->finish, s->y, at, g.channel + j * LANES, g.lanes, sums[i][j]);
-            else
-                vec_store_upto(s->y + at, g.lanes, sums[i][j]);
+            vec_store_upto(s->y + at, g.lanes, sums[i][j]);
         }
     }
 }
@@ -121,7 +112,7 @@ static bool are_alike(const Taps *width) {
 INLINE void run_outputs(Operation op, const Slide *slide) {
     Slide s = *slide; // which no store can change
     for (size_t output = 0; output < s.outputs;) {
-        if ((op == CONVOLVE || op == CORRELATE) && output + MAX_PIXELS <= s.outputs &&
+        if (op == CORRELATE && output + MAX_PIXELS <= s.outputs &&
             are_alike(&s.taps[WIDTH][output])) {
             run_channels(op, &s, MAX_PIXELS, output);
             output += MAX_PIXELS;
@@ -131,7 +122,6 @@ INLINE void run_outputs(Operation op, const Slide *slide) {
     }
 }
 
-static void convolve(const Slide *slide) { run_outputs(CONVOLVE, slide); }
 static void correlate(const Slide *slide) { run_outputs(CORRELATE, slide); }
 static void average(const Slide *slide) { run_outputs(AVERAGE, slide); }
 static void max(const Slide *slide) { run_outputs(MAX, slide); }
@@ -139,7 +129,7 @@ static void spread_average(const Slide *slide) { run_outputs(SPREAD_AVERAGE, sli
 static void spread_max(const Slide *slide) { run_outputs(SPREAD_MAX, slide); }
 
 const WindowLeaves EXPORTED(window) = {
-    .convolve = convolve,
+    .convolve = EXPORTED(convolve_depthwise),
     .correlate = correlate,
     .average = average,
     .max = max,

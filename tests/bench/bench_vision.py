@@ -1,29 +1,25 @@
-"""The stdlib's image models on one image of 224 by 224."""
+"""The stdlib's image models, and the same from ONNX, on one image of 224 by 224."""
 
 import numpy as np
 
 import vision_peers
-from common import TOLERANCE, Row
-from harness import assert_close
-from measure import Peer, in_turns, nnl_bench
+from contest import contest
 
 
-def compare(inputs, name, times_as_fast_as_onnx, model_type, **settings):
-    nnl, folder, model = inputs.nnl, str(inputs.folder / name), f"{name}.db"
-    vision_peers.save_network(folder, model_type, settings)
-    nnl("import", folder, "-o", model)
+def compare(inputs, name, times_as_fast, model_type, **settings):
+    folder, model = str(inputs.folder / name), f"{name}.db"
     image = np.random.default_rng(0).standard_normal((1, 3, 224, 224), np.float32)
-    with (
-        Peer(vision_peers.onnx_network, folder, image) as onnx,
-        Peer(vision_peers.torch_network, folder, image) as torch,
-    ):
-        assert_close(onnx.output, torch.output, TOLERANCE)
-        assert_close(nnl.call(model, "", image), torch.output, TOLERANCE)
-        ours = nnl_bench(nnl, model, "", *nnl.files([image]))
-        figures = in_turns(5 if model_type == "vit" else 20, ours, onnx, torch)
-    ours, onnx, torch = (each["median_ms"] for each in figures)
-    yield Row(name, ours, "ONNX Runtime", onnx, "ms", at_most=1 / times_as_fast_as_onnx)
-    yield Row(name, ours, "PyTorch", torch, "ms", at_most=1)
+    vision_peers.save_network(folder, model_type, settings)
+    inputs.nnl("import", folder, "-o", model)
+    yield from contest(
+        inputs.nnl,
+        name,
+        times_as_fast,
+        5 if model_type == "vit" else 20,
+        stdlib=(model, "", image),
+        onnx=(vision_peers.export_network(folder, image), image),
+        torch=(vision_peers.torch_network, folder, image),
+    )
 
 
 def resnet18(inputs):

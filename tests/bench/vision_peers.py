@@ -38,16 +38,10 @@ def torch_network(folder, image):
     return torch.inference_mode()(lambda: model(image).numpy())
 
 
-def onnx_network(folder, image):
-    import onnxruntime
-
+def export_network(folder, image):
     file = f"{folder}/model.onnx"
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about tracing, which is sound for one fixed shape
         inputs = (torch.from_numpy(image),)
         torch.onnx.export(Logits(folder), inputs, file, input_names=["image"], dynamo=False)
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-    options.intra_op_num_threads = THREADS
-    session = onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
-    return lambda: session.run(None, {"image": image})[0]
+    return file

@@ -141,10 +141,96 @@ START_TEST(convolves_by_winograd) {
 }
 END_TEST
 
+// ---- Series
+
+typedef struct {
+    size_t count;
+    Conv convs[MAX_SERIES];
+    float *x, *weights[MAX_SERIES];
+    bool joins;
+} Series;
+
+static size_t outputs_of(const Conv *conv) {
+    return conv->batch * pixels_out(conv->axes) * conv->out_channels;
+}
+
+static void run_series(const Cpu *cpu, const void *operation, float *result) {
+    const Series *s = operation;
+    float *between[MAX_SERIES] = {0};
+    const float *x = s->x;
+    for (size_t i = 0, count; i < s->count; i += count) {
+        count = s->joins ? conv_series_length(cpu, &s->convs[i], s->count - i) : 1;
+        ck_assert(!s->joins || pool_threads(cpu->pool) > 1 || count == s->count);
+        if (i + count < s->count)
+            between[i] = allocate(outputs_of(&s->convs[i + count - 1]), sizeof(float));
+        float *y = between[i] ? between[i] : result;
+        ck_assert(
+            cpu_conv_series(cpu, &s->convs[i], count, y, x, (const float *const *)&s->weights[i]));
+        x = y;
+    }
+    for (size_t i = 0; i < MAX_SERIES; i++) free(between[i]);
+}
+
+// The channels before, in and after a depthwise convolution, where 0 leaves a convolution out; the
+// kernel of the first; and the windows of the depthwise one.
+static const struct {
+    size_t batch, channels[3], kernel;
+    Window windows[WINDOW_AXES];
+} series_sizes[] = {
+    {1, {5, 75, 19}, 1, {{37, 0, 3, 1, 1, 1, 1}, {35, 0, 3, 1, 1, 1, 1}}},
+    {2, {3, 40, 8}, 3, {{70, 0, 3, 2, 1, 0, 1}, {33, 0, 3, 2, 1, 0, 1}}},
+    {1, {7, 133, 0}, 1, {{9, 0, 5, 1, 1, 2, 2}, {10, 0, 5, 2, 1, 2, 2}}},
+    {3, {0, 21, 70}, 1, {{13, 0, 3, 1, 2, 2, 2}, {11, 0, 2, 1, 1, 0, 0}}},
+    {1, {2, 33, 3}, 1, {{2500, 0, 7, 1, 1, 6, 0}}},
+    {1, {2, 9, 3}, 1, {{12, 0, 3, 1, 1, 4, 5}, {2, 0, 3, 1, 1, 9, 9}}}, // patches of just padding
+};
+
+// Each convolution alone has been held to its definition above.
+START_TEST(joins_a_series) {
+    static const Activation activations[] = {ACTIVATION_CLAMP, ACTIVATION_SILU, ACTIVATION_NONE};
+    const size_t *channels = series_sizes[_i].channels, kernel = series_sizes[_i].kernel;
+    Conv middle = {series_sizes[_i].batch, channels[1], channels[1], channels[1], .axes = {{0}}};
+    set_axes(middle.axes, series_sizes[_i].windows, false);
+    Conv before = {middle.batch, channels[0], channels[1], 1, .axes = {WINDOW_UNIT}};
+    Conv after = {middle.batch, channels[1], channels[2], 1, .axes = {WINDOW_UNIT}};
+    for (int i = HEIGHT; i <= WIDTH; i++) {
+        size_t in = middle.axes[i].in, out = middle.axes[i].out;
+        before.axes[i] = (Window){in, in, kernel, 1, 1, kernel / 2, kernel / 2};
+        after.axes[i] = (Window){out, out, 1, 1, 1, 0, 0};
+    }
+    Series s = {0};
+    if (channels[0]) s.convs[s.count++] = before;
+    s.convs[s.count++] = middle;
+    if (channels[2]) s.convs[s.count++] = after;
+    size_t count = outputs_of(&s.convs[s.count - 1]);
+    float *terms = random_floats(channels[1] + channels[2] + 1, 1),
+          *residual = random_floats(count, 2);
+    s.x = random_floats(middle.batch * pixels_in(middle.axes) * s.convs[0].in_channels, 3);
+    for (size_t i = 0; i < s.count; i++) {
+        Conv *conv = &s.convs[i];
+        size_t depth = conv->in_channels / conv->groups * kernel_taps(conv->axes);
+        s.weights[i] = random_floats(conv->out_channels * depth, 4 + i);
+        conv->epilogue = (Epilogue){terms, activations[(i + (size_t)_i) % 3],  -0.5F,
+                                    2,     i + 1 == s.count ? residual : NULL, .scale = terms + 1};
+    }
+    Cpu plain = {kernels_find("portable"), pool_create(1)};
+    float *apart = allocate(count, sizeof *apart);
+    double *want = allocate(count, sizeof *want);
+    run_series(&plain, &s, apart);
+    for (size_t i = 0; i < count; i++) want[i] = apart[i];
+    s.joins = true;
+    check_trial((Trial){run_series, &s, count, NULL, want, 1e-5});
+    pool_free(plain.pool);
+    void *owned[] = {terms, residual, apart, want, s.x, s.weights[0], s.weights[1], s.weights[2]};
+    for (int i = 0; i < LENGTH(owned); i++) free(owned[i]);
+}
+END_TEST
+
 int main(void) {
     TCase *tests = tcase_create("conv");
     tcase_add_loop_test(tests, convolves_any_window, 0, LENGTH(windows));
     tcase_add_loop_test(tests, convolves_in_blocks, 0, LENGTH(direct_sizes));
     tcase_add_loop_test(tests, convolves_by_winograd, 0, LENGTH(winograd_sizes));
+    tcase_add_loop_test(tests, joins_a_series, 0, LENGTH(series_sizes));
     return run_tests("kernels", tests);
 }
