@@ -81,6 +81,7 @@ typedef struct {
     // The rest serves the whole operations, and is described in leaves.h.
     const struct MatmulLeaves *matmul;
     const struct NarrowLeaves *narrow;
+    const struct IntegerLeaves *integer;
     const struct AttentionLeaves *attention;
     const struct RowLeaves *rows;
     const struct WindowLeaves *window;

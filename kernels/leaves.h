@@ -65,7 +65,8 @@ typedef struct MatmulLeaves {
 // A narrow panel is a series of groups of GROUP_DEPTH rows, of which the last is padded with zeros.
 // A group of f16 is its rows in order. One of q8 or q4 starts with the f16 scale of each column.
 // The rest of it, and all of a group of bf16, is lines of a 32-bit word for each column: a column's
-// words, from line to line, are its bytes in the model file.
+// words, from line to line, are its bytes in the model file, but with 128 added to each level of
+// q8.
 enum { GROUP_DEPTH = 32, NARROW_STREAMS = 4 };
 
 static inline bool has_scales(Narrow narrow) { return narrow >= NARROW_Q8; }
@@ -73,8 +74,8 @@ static inline size_t group_bytes(Narrow narrow) { // for each column
     return narrow == NARROW_Q8 ? 34 : narrow == NARROW_Q4 ? 18 : 64;
 }
 
-// Adds a: [m, k], which is contiguous, times panels that follow each other, to the sums. m is at
-// most TILE_ROWS, and k is whole groups.
+// Adds a: [m, k], which is contiguous, times panels of f16 or bf16 that follow each other, to the
+// sums. m is at most TILE_ROWS, and k is whole groups.
 typedef struct {
     Narrow narrow;
     size_t m, k, panels;
@@ -89,6 +90,34 @@ typedef struct NarrowLeaves {
     void (*decode)(Narrow narrow, size_t groups, float *panel, const char *from);
     void (*decode_column)(Narrow narrow, size_t k, float *y, const char *from, size_t column);
 } NarrowLeaves;
+
+// A group of one row of a, as levels times a scale. Among levels i, i + 1, i + 16 and i + 17, for
+// an even i, neither the positive nor the negative add up to more than 128 in size. So their
+// products with unsigned bytes can be summed in 16 bits.
+typedef struct {
+    int8_t levels[GROUP_DEPTH];
+    float scale;
+    int32_t start; // of a sum of products, to make up for what was added to the weight's levels
+    bool has_rest; // it holds an outlier, so what rounding left over is rounded too
+} Rounded;
+
+// sums: [m, panels * panel_width] from a: [m, 2, groups] and panels of q8 or q4 that follow each
+// other. The second half of a row has the rests of those groups that have one.
+typedef struct {
+    Narrow narrow;
+    size_t m, groups, panels;
+    const Rounded *a;
+    const char *b;
+    float *sums;
+    size_t sums_row;
+} ScaledStrip;
+
+typedef struct IntegerLeaves {
+    size_t strip_rows; // the most rows of a strip
+    // Makes such a row, for a weight in that encoding. The last group is padded with zeros.
+    void (*round_row)(Narrow narrow, size_t k, Rounded *groups, const float *x);
+    void (*multiply_scaled)(const ScaledStrip *strip);
+} IntegerLeaves;
 
 // These work on panels with a column for each query. `state` is a panel of two rows: the largest
 // score so far, and the sum of the weights so far.

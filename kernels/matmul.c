@@ -152,6 +152,7 @@ bool cpu_matmul(const Cpu *cpu, const Matmul *matmul) {
     Matmul simple = *matmul;
     merge_batch(&simple);
     turn_column_to_row(&simple);
+    if (simple.packed && has_scales(simple.packed->narrow)) return scaled_multiply(cpu, &simple);
     if (simple.packed && simple.packed->narrow && simple.m <= TILE_ROWS)
         return narrow_multiply(cpu, &simple);
     bool in_place = !simple.packed && (simple.b.row == 1 || simple.b.column == 1);

@@ -1,10 +1,10 @@
-// narrow.c: packs narrow weights, and multiplies a few rows by them. leaves.h has their layout.
+// narrow.c: packs narrow weights, and multiplies by them. leaves.h has their layout.
 #include "kernels/narrow.h"
 
 #include <stdatomic.h>
 #include <string.h>
 
-#include "kernels/product.h"
+#include "kernels/strips.h"
 
 enum {
     STREAM_COLUMNS = 512, // outputs made at a time
@@ -60,9 +60,15 @@ static void fill_column(const Packed *packed, size_t column, const char *row) {
     } else if (packed->narrow == NARROW_BF16) {
         deal(group + lane * word, width, word, row, size);
     } else {
+        uint32_t signs = packed->narrow == NARROW_Q8 ? 0x80808080 : 0;
         for (const char *block = row; block < row + size; block += step, group += step * width) {
             memcpy(group + lane * half, block, half);
-            deal(group + width * half + lane * word, width, word, block + half, step - half);
+            for (size_t at = half; at < step; at += word) {
+                uint32_t levels;
+                memcpy(&levels, block + at, word);
+                levels ^= signs;
+                memcpy(group + at * width + lane * word, &levels, word);
+            }
         }
     }
 }
@@ -135,7 +141,7 @@ void narrow_column(const Packed *packed, size_t column, float *y) {
                                   column % packed->panel_width);
 }
 
-// ---- A product of a few rows
+// ---- A product of a few rows with f16 or bf16
 
 typedef struct {
     const Cpu *cpu;
@@ -186,4 +192,46 @@ bool narrow_multiply(const Cpu *cpu, const Matmul *matmul) {
     pool_for(cpu->pool, matmul->batch * stream.blocks, stream.columns * matmul->k, run_blocks,
              &stream);
     return true;
+}
+
+// ---- A product with q8 or q4
+
+typedef struct {
+    const Cpu *cpu;
+    const Matmul *matmul;
+    size_t groups;
+    Rounded *rows; // [batch * m, 2, groups]
+} Scaled;
+
+static void round_rows(void *context, size_t begin, size_t end, int thread) {
+    const Scaled *scaled = context;
+    const Matmul *matmul = scaled->matmul;
+    for (size_t i = begin; i < end; i++) {
+        const float *row = contiguous_row(scaled->cpu, matmul, i, thread);
+        scaled->cpu->kernels->integer->round_row(matmul->packed->narrow, matmul->k,
+                                                 scaled->rows + i * 2 * scaled->groups, row);
+    }
+}
+
+static void multiply_part(const void *context, const Part *part) {
+    const Scaled *scaled = context;
+    const Packed *packed = scaled->matmul->packed;
+    scaled->cpu->kernels->integer->multiply_scaled(
+        &(ScaledStrip){.narrow = packed->narrow,
+                       .m = part->rows,
+                       .groups = scaled->groups,
+                       .panels = part->panels,
+                       .a = scaled->rows + part->row * 2 * scaled->groups,
+                       .b = group_at(packed, 0, part->column),
+                       .sums = part->sums,
+                       .sums_row = part->sums_row});
+}
+
+bool scaled_multiply(const Cpu *cpu, const Matmul *matmul) {
+    size_t rows = matmul->batch * matmul->m, groups = divide_up(matmul->k, GROUP_DEPTH);
+    Scaled scaled = {cpu, matmul, groups,
+                     pool_workspace(cpu->pool, capped_product(rows, 2 * groups * sizeof(Rounded)))};
+    if (!scaled.rows || !pool_reserve(cpu->pool, matmul->k * sizeof(float))) return false;
+    pool_for(cpu->pool, rows, 2 * matmul->k, round_rows, &scaled);
+    return strips_run(cpu, matmul, multiply_part, &scaled);
 }

@@ -28,6 +28,8 @@ bool narrow_multiply(const Cpu *cpu, const Matmul *matmul);
 void narrow_panel(const Packed *packed, size_t row, size_t rows, size_t column, float *panel);
 void narrow_column(const Packed *packed, size_t column, float *y);
 
+bool scaled_multiply(const Cpu *cpu, const Matmul *matmul); // for q8 or q4, with any rows
+
 // Applies the epilogue to n columns of all the rows of one product of a batch.
 void finish_rows(const Cpu *cpu, const Matmul *matmul, size_t batch, size_t column, size_t n,
                  float *sums, size_t sums_row);

@@ -1,7 +1,8 @@
-// narrow.c: the inner loops over narrow panels, whose layout is in leaves.h.
+// narrow.c: turns narrow panels, whose layout is in leaves.h, into floats, and multiplies by those
+// of f16 and bf16.
 //
-// Levels become floats by shifts and masks within their lanes, and a group's scale multiplies its
-// sum, not each weight. `narrow` is a constant in every INLINE function.
+// Levels become floats by shifts and masks within their lanes. `narrow` is a constant in every
+// INLINE function.
 #include "kernels/simd/set.h"
 
 enum { AHEAD = 256, DECODE_AHEAD = 512 }; // how far along a panel to prefetch, in floats
@@ -36,7 +37,7 @@ INLINE Vec load_levels(Narrow narrow, const char *line, size_t place, size_t vec
     size_t bits = level_bits(narrow), rest = 32 - bits;
     Words words;
     memcpy(&words, line + vector * sizeof words, sizeof words);
-    if (narrow == NARROW_Q4) words ^= 0x88888888; // takes 8 from each level
+    if (has_scales(narrow)) words ^= narrow == NARROW_Q8 ? 0x80808080 : 0x88888888; // adds signs
     words <<= rest - place * bits;
     if (place > 0) words &= UINT32_MAX << rest;
     return narrow == NARROW_BF16 ? (Vec)words : __builtin_convertvector((Bits)words, Vec);
@@ -107,7 +108,7 @@ INLINE void multiply_line(Narrow narrow, size_t rows, Vec sums[][TILE_VECTORS], 
             levels[j] = load_levels(narrow, line, place, j);
         }
         UNROLL for (size_t i = 0; i < rows; i++) {
-            Vec factor = vec_splat(a[i * a_row + row_at(narrow, 0, place)]);
+            Vec factor = vec_splat(a[i * a_row + place]);
             UNROLL for (size_t j = 0; j < TILE_VECTORS; j++) {
                 sums[i][j] = vec_fma(factor, levels[j], sums[i][j]);
             }
@@ -115,13 +116,11 @@ INLINE void multiply_line(Narrow narrow, size_t rows, Vec sums[][TILE_VECTORS], 
     }
 }
 
-INLINE void add_group(Narrow narrow, size_t rows, float *y, size_t y_row, Vec sums[][TILE_VECTORS],
-                      const char *group) {
+INLINE void add_group(size_t rows, float *y, size_t y_row, Vec sums[][TILE_VECTORS]) {
     UNROLL for (size_t j = 0; j < TILE_VECTORS; j++) {
-        Vec scale = load_scale(narrow, group, j);
         UNROLL for (size_t i = 0; i < rows; i++) {
             float *total = y + i * y_row + j * LANES;
-            vec_store(total, vec_fma(sums[i][j], scale, vec_load(total)));
+            vec_store(total, vec_load(total) + sums[i][j]);
         }
     }
 }
@@ -143,8 +142,7 @@ INLINE void multiply_tile(Narrow narrow, const NarrowBlock *block, Tile tile) {
             }
         }
         UNROLL for (size_t s = 0; s < tile.streams; s++) {
-            add_group(narrow, tile.rows, y + s * tile.apart * PANEL_WIDTH, sums_row,
-                      sums + s * tile.rows, group + s * apart);
+            add_group(tile.rows, y + s * tile.apart * PANEL_WIDTH, sums_row, sums + s * tile.rows);
         }
     }
 }
@@ -169,7 +167,12 @@ INLINE void multiply_block(Narrow narrow, const NarrowBlock *block) {
     }
 }
 
-static void multiply(const NarrowBlock *block) { SPECIALIZED(multiply_block, block->narrow, block) }
+static void multiply(const NarrowBlock *block) {
+    if (block->narrow == NARROW_F16)
+        multiply_block(NARROW_F16, block);
+    else
+        multiply_block(NARROW_BF16, block);
+}
 
 const NarrowLeaves EXPORTED(narrow) = {
     .multiply = multiply,

@@ -9,6 +9,7 @@ const Kernels EXPORTED(kernels) = {
     .elementwise = &EXPORTED(elementwise),
     .matmul = &EXPORTED(matmul),
     .narrow = &EXPORTED(narrow),
+    .integer = &EXPORTED(integer),
     .attention = &EXPORTED(attention),
     .rows = &EXPORTED(rows),
     .window = &EXPORTED(window),

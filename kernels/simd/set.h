@@ -8,6 +8,7 @@
 extern const Elementwise EXPORTED(elementwise);
 extern const MatmulLeaves EXPORTED(matmul);
 extern const NarrowLeaves EXPORTED(narrow);
+extern const IntegerLeaves EXPORTED(integer);
 extern const AttentionLeaves EXPORTED(attention);
 extern const RowLeaves EXPORTED(rows);
 extern const WindowLeaves EXPORTED(window);

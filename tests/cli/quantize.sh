@@ -2,7 +2,8 @@
 # nnl quantize, and the other commands on the files that it makes.
 . "$ROOT/tests/cli/lib.sh"
 
-# Rows of 40 end inside a block. `gap` compares the kernels with products of plain copies.
+# Rows of 40 end inside a block. `gaps` compares the kernels with products of plain copies: on rows
+# that have one value, which no rounding changes, and then on others.
 cat >net.nnl <<'END'
 module Net() {
   table = Embedding(70, 40)
@@ -19,12 +20,15 @@ module Net() {
   }
 }
 model = Net()
-fn gap() -> bool {
+fn gaps() {
   ids = [tensor([69]), tensor([0, 3, 68]), arange(20)]
   ours = [model(some).tolist() for some in ids]
+  picked, looked_up = model.plain(eye(40)).tolist(), model.table(arange(70)).tolist()
   w, v = tensor(model.table.weight.tolist()), tensor(model.plain.weight.tolist())
   plain = [linear(model.norm(w[some]), w, model.head.bias) + w[some] @ v.T for some in ids]
-  return max([abs(tensor(a) - b).max().item() for a, b in zip(ours, plain)]) < 1e-4
+  print(looked_up == w.tolist(), abs(tensor(picked) - v.T).max().item() < 1e-6)
+  gap = max([(abs(tensor(a) - b).max() / abs(b).max()).item() for a, b in zip(ours, plain)])
+  print("exact" if gap < 1e-6 else "rounded" if gap < 0.01 else gap)
 }
 fn main() {
   x = randn([4, 64])
@@ -34,7 +38,7 @@ fn main() {
 END
 nnl init net.nnl -o f32.db
 
-while read -r to bytes most table; do
+while read -r to bytes most table input; do
     begin "$to changes only the encoding of large matrices"
     succeeds nnl quantize f32.db -o "$to.db" --to "$to"
     output_has " tensors as $to: from " "kept 4 tensors (vectors" \
@@ -58,13 +62,13 @@ while read -r to bytes most table; do
     output_is "1	1	1"
 
     begin "lookups and products in $to are those of the decoded weight"
-    succeeds nnl call "$to.db" gap
-    output_is true
+    succeeds nnl call "$to.db" gaps
+    output_is "true true" "$input"
 done <<'END'
-f16 5600 0.0003 f16
-bf16 5600 0.002 bf16
-q8 4760 0.006 q8
-q4 2520 0.09 q8
+f16 5600 0.0003 f16 exact
+bf16 5600 0.002 bf16 exact
+q8 4760 0.006 q8 rounded
+q4 2520 0.09 q8 rounded
 END
 
 begin "the blocks are laid out as the format says"
@@ -171,5 +175,5 @@ error_has --force
 
 begin "a file whose sizes do not fit its encoding is refused"
 sqlite3 q4.db "UPDATE nnl_content SET encoding = 'q8' WHERE encoding = 'q4'"
-fails 1 nnl call q4.db gap
+fails 1 nnl call q4.db gaps
 error_has damaged plain.weight

@@ -6,7 +6,7 @@ import sqlite3
 import numpy as np
 import pytest
 
-from harness import assert_close, download
+from harness import download
 from quality import perplexity, quantized
 
 
@@ -16,6 +16,14 @@ def decode(data, encoding, rows, length):
     b = blocks["b"]
     levels = b.view("i1") if encoding == "q8" else np.hstack([b & 15, b >> 4]).astype("i1") - 8
     return (blocks["scale"].astype("f4")[:, None] * levels).reshape(rows, -1)[:, :length]
+
+
+def rounded(x):
+    """The input of a product, if it has no outliers, as docs/kernels.md says."""
+    padded = np.pad(x, [(0, 0), (0, -x.shape[1] % 32)]).reshape(len(x), -1, 2, 8, 2)
+    sums = [np.maximum(side, 0).sum(axis=(2, 4), keepdims=True) for side in (padded, -padded)]
+    step = np.maximum(*sums).max(axis=3, keepdims=True) / 126
+    return (np.round(padded / step) * step).reshape(len(x), -1)[:, : x.shape[1]]
 
 
 @pytest.mark.parametrize(("encoding", "reach"), [("q8", 127), ("q4", 7)])
@@ -32,9 +40,10 @@ def test_blocks(nnl, encoding, reach):
 
     step = np.abs(weight).max(axis=1, keepdims=True) / reach + 2.0**-24
     assert (np.abs(decoded - weight) <= step).all()
-    np.testing.assert_array_equal(nnl.call(file, "", np.eye(75, dtype="f4")), decoded.T)
-    x = random.normal(size=(1, 75)).astype("f4")
-    assert_close(nnl.call(file, "", x), x @ decoded.T, 1e-5)
+    np.testing.assert_allclose(nnl.call(file, "", np.eye(75, dtype="f4")), decoded.T, rtol=3e-7)
+    x = random.normal(size=(9, 75)).astype("f4")
+    sizes = np.abs(x) @ np.abs(decoded.T)
+    assert (np.abs(nnl.call(file, "", x) - rounded(x) @ decoded.T) <= 1e-6 * sizes).all()
 
 
 def test_perplexity_in_q8(nnl):

@@ -82,6 +82,25 @@ EMULATION Floats16 emulated_cvtph(__m256i x) {
     return y.whole;
 }
 
+typedef uint8_t Bytes64 __attribute__((vector_size(64)));
+typedef int16_t Shorts32 __attribute__((vector_size(64)));
+
+EMULATION __m512i emulated_maddubs(__m512i u, __m512i s) {
+    Shorts32 y = {0};
+    for (int i = 0; i < 64; i += 2) {
+        int sum = ((Bytes64)u)[i] * (int8_t)((Bytes64)s)[i] +
+                  ((Bytes64)u)[i + 1] * (int8_t)((Bytes64)s)[i + 1];
+        y[i / 2] = (int16_t)(sum > INT16_MAX ? INT16_MAX : sum < INT16_MIN ? INT16_MIN : sum);
+    }
+    return (__m512i)y;
+}
+
+EMULATION __m512i emulated_madd(__m512i a, __m512i b) {
+    Ints16 y = {0};
+    for (int i = 0; i < 32; i++) y[i / 2] += ((Shorts32)a)[i] * ((Shorts32)b)[i];
+    return (__m512i)y;
+}
+
 #undef _mm512_extractf32x8_ps
 #undef _mm512_cvtps_ph
 #undef _mm512_mask_blend_ps
@@ -92,6 +111,8 @@ EMULATION Floats16 emulated_cvtph(__m256i x) {
 #define _mm512_castps512_ps256(x) half_of(x, 0)
 #define _mm512_extractf32x8_ps half_of
 #define _mm512_fmadd_ps emulated_fmadd
+#define _mm512_maddubs_epi16 emulated_maddubs
+#define _mm512_madd_epi16 emulated_madd
 #define _mm512_max_ps emulated_max
 #define _mm512_min_ps emulated_min
 #define _mm512_sqrt_ps emulated_sqrt

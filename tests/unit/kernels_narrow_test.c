@@ -70,10 +70,22 @@ static void run_product(const Cpu *cpu, const void *operation, float *y) {
 static const struct {
     size_t batch, m, k, n;
 } shapes[] = {
-    {1, 1, 1, 1},    {1, 1, 64, 1100},  {1, 1, 383, 131}, {1, 2, 33, 330},
-    {1, 3, 96, 65},  {1, 4, 31, 17},    {1, 5, 130, 64},  {1, 6, 47, 15},
-    {1, 7, 530, 17}, {1, 13, 1030, 35}, {3, 2, 40, 70},   {1, 200, 9, 70},
+    {1, 1, 1, 1},   {1, 1, 64, 1100}, {1, 1, 383, 131}, {1, 2, 33, 330}, {1, 3, 96, 65},
+    {1, 4, 31, 17}, {1, 5, 130, 64},  {1, 6, 47, 15},   {1, 7, 530, 17}, {1, 13, 1030, 35},
+    {3, 2, 40, 70}, {1, 200, 9, 70},  {1, 9, 64, 600},
 };
+
+// Makes a row one that a product with q8 or q4 rounds without loss: whole steps of a power of two,
+// where in each group of 32 one value has 126 of them, and its three partners have the other sign.
+static void make_whole_steps(float *row, size_t k) {
+    for (size_t i = 0; i < k; i++) {
+        size_t group = i / 32, peak = group * 32 + group * 5 % 32;
+        if (peak >= k) peak = group * 32;
+        float steps = roundf(row[i] * 31);
+        if (i % 16 / 2 == peak % 16 / 2) steps = i == peak ? 126 : -fabsf(steps);
+        row[i] = ldexpf(group % 2 ? -steps : steps, -7 - (int)(group % 3));
+    }
+}
 
 // Rows of a and of y have a gap after them, and so do the products of a batch.
 START_TEST(multiplies) {
@@ -83,6 +95,8 @@ START_TEST(multiplies) {
     float *start = random_floats(count, 3);
     double *want = allocate(count, sizeof *want);
     for (Narrow narrow = NARROW_F16; narrow <= NARROW_Q4; narrow++) {
+        for (size_t i = 0; narrow == NARROW_Q8 && i < batch * m; i++)
+            make_whole_steps(a + i / m * a_batch + i % m * a_row, k);
         Case c = {{batch, m, k, n, .a = {a, (ptrdiff_t)a_row, 1, (ptrdiff_t)a_batch},
                    .y_row = (ptrdiff_t)y_row, .y_batch = (ptrdiff_t)(m * y_row),
                    .epilogue = {.bias = bias, .residual = start}},
@@ -101,6 +115,75 @@ START_TEST(multiplies) {
     free(bias);
     free(start);
     free(want);
+}
+END_TEST
+
+// With a weight that copies each input, and one that adds them all at its largest level, which
+// would overflow 16 bits if rounding left no room. a is transposed.
+START_TEST(rounds_each_group_within_half_a_step) {
+    enum { M = 8, K = 64, N = K + 1 };
+    Weight w = {NARROW_Q8, K, N, 68, allocate(N, 68)};
+    for (size_t j = 0; j < N; j++) {
+        uint8_t *row = w.bytes + j * w.row_bytes;
+        row[1] = row[35] = 0x3c; // scales of 1
+        for (size_t i = 0; i < K; i++) row[2 + i + i / 32 * 2] = j == K ? 127 : j == i;
+    }
+    float *a = random_floats((size_t)K * M, 4);
+    for (size_t i = 0; i < K; i++) {
+        a[i * M] = 0;
+        a[i * M + 1] = i < 32 ? 3 : -3; // four of these round up from 31.5 steps
+    }
+    a[2] = 1e30F;
+    a[5 * M + 3] = NAN;
+    a[40 * M + 4] = -INFINITY;
+    Case c = {{1, M, K, N, .a = {a, 1, M}, .y_row = N}, w};
+    for (size_t set = 0; tested_set(set); set++) {
+        float *y = run_trial(&(Trial){run_product, &c, .count = (size_t)M * N}, tested_set(set), 1);
+        for (size_t i = 0; i < M; i++) {
+            const float *got = y + i * N;
+            double sum = 0, size = 0;
+            for (size_t j = 0; j < K; j++) {
+                double largest = 0;
+                for (size_t l = j - j % 32; l < j - j % 32 + 32; l++)
+                    largest = fmax(largest, fabsf(a[l * M + i]));
+                bool is_near = fabsf(got[j] - a[j * M + i]) <= 1.0001 * 4 * largest / 126 / 2;
+                EXPECT(i == 3 || i == 4 ? !isfinite(got[j]) : is_near, "%s: [%zu, %zu] is %g",
+                       tested_set(set)->name, i, j, got[j]);
+                sum += 127.0 * got[j];
+                size += 127.0 * fabsf(got[j]);
+            }
+            ck_assert(i == 3 || i == 4 || fabs(got[K] - sum) <= 1e-6 * size);
+        }
+        free(y);
+    }
+    free(a);
+    free(w.bytes);
+}
+END_TEST
+
+// One of 16 groups has an outlier in every other row. Rounded once, its other values would be lost.
+START_TEST(keeps_the_values_beside_an_outlier) {
+    enum { M = 9, K = 500, N = 70 };
+    Weight w = random_weight(_i, K, N);
+    float *a = random_floats((size_t)M * K, 5);
+    double *want = allocate((size_t)M * N, sizeof *want);
+    for (size_t i = 0; i < M; i++) {
+        float *row = a + i * K, *group = row + (i < 6 ? 32 * i : 480);
+        make_whole_steps(row, K);
+        if (i % 2 == 0) { // steps of 1, which leave over just what was there
+            for (size_t j = 0; j < 32 && group + j < row + K; j++)
+                group[j] = j % 16 < 2 ? 0 : 0x1p-9F * (float)(j % 7);
+            group[0] = 126;
+            group[1] = -126 * 0x1p-9F;
+        }
+        for (size_t at = 0; at < (size_t)N * K; at++)
+            want[i * N + at / K] += row[at % K] * weight_at(&w, at / K, at % K);
+    }
+    Case c = {{1, M, K, N, .a = {a, K, 1}, .y_row = N}, w};
+    check_trial((Trial){run_product, &c, (size_t)M * N, NULL, want, 2e-5});
+    free(a);
+    free(want);
+    free(w.bytes);
 }
 END_TEST
 
@@ -153,6 +236,8 @@ END_TEST
 int main(void) {
     TCase *tests = tcase_create("narrow");
     tcase_add_loop_test(tests, multiplies, 0, LENGTH(shapes));
+    tcase_add_test(tests, rounds_each_group_within_half_a_step);
+    tcase_add_loop_test(tests, keeps_the_values_beside_an_outlier, NARROW_Q8, NARROW_Q4 + 1);
     tcase_add_loop_test(tests, gives_back_exact_columns_even_while_denormals_are_flushed,
                         NARROW_F16, NARROW_Q4 + 1);
     tcase_add_loop_test(tests, tells_whether_halves_are_exact, 0, LENGTH(exact));

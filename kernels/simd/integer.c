@@ -1,0 +1,233 @@
+// integer.c: the inner loops of products of 8-bit integers. leaves.h has the layouts.
+//
+// A tile keeps its sums as integers in registers. Each step loads lines of weights, which have a
+// column in each lane, and spreads one word from each row of a across the lanes.
+#include "kernels/simd/set.h"
+#include "kernels/simd/vec_dot.h"
+#include "kernels/simd/vec_math.h"
+
+enum {
+    AHEAD = 256, // how far along a panel to prefetch, in floats
+    OUTLIER = 3, // a group with this many times its row's usual scale is rounded twice
+    WORD = sizeof(uint32_t),
+    LINE_BYTES = WORD * PANEL_WIDTH,
+    HALF_GROUP = GROUP_DEPTH / 2,
+};
+
+INLINE Words load_words(const char *line, size_t vector) {
+    Words words;
+    memcpy(&words, line + vector * sizeof words, sizeof words);
+    return words;
+}
+
+INLINE Words spread_word(const void *from) {
+    uint32_t word;
+    memcpy(&word, from, sizeof word);
+    return word + (Words){0};
+}
+
+INLINE void prefetch_line(const char *line) {
+    UNROLL for (int j = 0; j < PANEL_WIDTH; j += LINE_FLOATS) prefetch(line, AHEAD + j);
+}
+
+// ---- Rounding
+
+#define LEAST_SCALE 0x1p-100F // which no weight's scale can turn into a denormal
+
+INLINE uint32_t bits_of(float x) {
+    uint32_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    return bits;
+}
+
+INLINE float float_of(uint32_t bits) {
+    float x;
+    memcpy(&x, &bits, sizeof x);
+    return x;
+}
+
+// The largest sum of the positive, or of the negative, among four values that share 16 bits in
+// vec_dot_bytes. Floats without a sign compare as their bits do, and then a NaN wins.
+INLINE float largest_sum(const float *x) {
+    float sums[HALF_GROUP], sizes[HALF_GROUP];
+    for (size_t i = 0; i < HALF_GROUP; i++) {
+        sums[i] = x[i] + x[HALF_GROUP + i];
+        sizes[i] = fabsf(x[i]) + fabsf(x[HALF_GROUP + i]);
+    }
+    uint32_t most = 0;
+    for (size_t i = 0; i < HALF_GROUP; i += 2) {
+        uint32_t twice = bits_of(sizes[i] + sizes[i + 1] + fabsf(sums[i] + sums[i + 1]));
+        most = twice > most ? twice : most;
+    }
+    return float_of(most) / 2;
+}
+
+// Four levels may gain a half each by rounding, and 128 * 255 still fits in 16 bits.
+INLINE void round_group(Rounded *restrict group, const float *restrict x, int32_t zero) {
+    float scale = largest_sum(x) * (1.0F / 126);
+    group->scale = scale < LEAST_SCALE ? LEAST_SCALE : scale;
+    float inverse = 1 / group->scale;
+    int16_t sum = 0;
+    for (size_t i = 0; i < GROUP_DEPTH; i++) {
+        group->levels[i] = (int8_t)bits_of(x[i] * inverse + ROUNDER);
+        sum = (int16_t)(sum + group->levels[i]);
+    }
+    group->start = -zero * sum;
+}
+
+// A group of x, or its padded copy.
+INLINE const float *whole_group(size_t k, const float *x, size_t group, float *padded) {
+    size_t at = group * GROUP_DEPTH;
+    if (at + GROUP_DEPTH <= k) return x + at;
+    memset(padded, 0, GROUP_DEPTH * sizeof *padded);
+    return memcpy(padded, x + at, (k - at) * sizeof *x);
+}
+
+// About the geometric mean of the scales, as a float's bits are about its logarithm.
+INLINE float usual_scale(size_t count, const Rounded *groups) {
+    uint64_t sum = 0, used = 0;
+    for (size_t i = 0; i < count; i++) {
+        bool is_used = groups[i].scale > LEAST_SCALE;
+        sum += is_used ? bits_of(groups[i].scale) : 0;
+        used += is_used;
+    }
+    return used ? float_of((uint32_t)(sum / used)) : LEAST_SCALE;
+}
+
+static void round_row(Narrow narrow, size_t k, Rounded *groups, const float *x) {
+    int32_t zero = narrow == NARROW_Q8 ? 128 : 8;
+    size_t count = divide_up(k, GROUP_DEPTH);
+    float padded[GROUP_DEPTH], rest[GROUP_DEPTH];
+    for (size_t i = 0; i < count; i++) round_group(groups + i, whole_group(k, x, i, padded), zero);
+    float limit = OUTLIER * usual_scale(count, groups);
+    for (size_t i = 0; i < count; i++) {
+        groups[i].has_rest = groups[i].scale > limit;
+        if (!groups[i].has_rest) continue;
+        const float *values = whole_group(k, x, i, padded);
+        for (size_t j = 0; j < GROUP_DEPTH; j++)
+            rest[j] = values[j] - (float)groups[i].levels[j] * groups[i].scale;
+        round_group(groups + count + i, rest, zero);
+    }
+}
+
+// ---- Weights in q8 and q4
+
+// `rows` rows of a against `streams` panels, which are `apart` panels from each other.
+typedef struct {
+    size_t rows, streams; // constants, whose product is at most DOT_ROWS
+    size_t first, apart;
+} Tile;
+
+// Adds the products of four rows of a group from `at` on, and of the four half a group later.
+INLINE void scaled_step(Narrow narrow, size_t rows, Words sums[][TILE_VECTORS],
+                        const Rounded *const *a, const char *group, size_t at) {
+    const char *line = group + (sizeof(uint16_t) + at) * PANEL_WIDTH;
+    const char *later = line + (size_t)HALF_GROUP * PANEL_WIDTH;
+    Words weights[TILE_VECTORS][2];
+    prefetch_line(line);
+    if (narrow == NARROW_Q8) prefetch_line(later);
+    UNROLL for (size_t j = 0; j < TILE_VECTORS; j++) {
+        Words words = load_words(line, j);
+        weights[j][0] = narrow == NARROW_Q8 ? words : words & 0x0f0f0f0f;
+        weights[j][1] = narrow == NARROW_Q8 ? load_words(later, j) : words >> 4 & 0x0f0f0f0f;
+    }
+    UNROLL for (size_t i = 0; i < rows; i++) {
+        const int8_t *levels = a[i]->levels + at;
+        Words factors[2] = {spread_word(levels), spread_word(levels + HALF_GROUP)};
+        UNROLL for (size_t j = 0; j < TILE_VECTORS; j++) {
+            sums[i][j] = vec_dot_bytes(sums[i][j], 2, weights[j], factors);
+        }
+    }
+}
+
+INLINE void add_scaled(size_t rows, float *y, size_t y_row, Words sums[][TILE_VECTORS],
+                       const Rounded *const *a, const char *group) {
+    Vec scales[TILE_VECTORS];
+    UNROLL for (size_t j = 0; j < TILE_VECTORS; j++) {
+        Halves halves;
+        memcpy(&halves, group + j * sizeof halves, sizeof halves);
+        scales[j] = vec_from_f16(halves);
+    }
+    UNROLL for (size_t i = 0; i < rows; i++) {
+        Vec scale = vec_splat(a[i]->scale);
+        UNROLL for (size_t j = 0; j < TILE_VECTORS; j++) {
+            float *total = y + i * y_row + j * LANES;
+            Vec sum = __builtin_convertvector((Bits)sums[i][j], Vec);
+            vec_store(total, vec_fma(sum, scales[j] * scale, vec_load(total)));
+        }
+    }
+}
+
+// Adds one group of each row, times that group of each panel.
+INLINE void scaled_group(Narrow narrow, Tile tile, float *y, size_t y_row, const Rounded *const *a,
+                         const char *group, size_t apart) {
+    Words sums[DOT_ROWS][TILE_VECTORS];
+    UNROLL for (size_t i = 0; i < tile.rows * tile.streams; i++) {
+        Words start = spread_word(&a[i % tile.rows]->start);
+        UNROLL for (size_t j = 0; j < TILE_VECTORS; j++) sums[i][j] = start;
+    }
+    for (size_t at = 0; at < HALF_GROUP; at += WORD) {
+        UNROLL for (size_t s = 0; s < tile.streams; s++) {
+            scaled_step(narrow, tile.rows, sums + s * tile.rows, a, group + s * apart, at);
+        }
+    }
+    UNROLL for (size_t s = 0; s < tile.streams; s++) {
+        add_scaled(tile.rows, y + s * tile.apart * PANEL_WIDTH, y_row, sums + s * tile.rows, a,
+                   group + s * apart);
+    }
+}
+
+INLINE void scaled_tile(Narrow narrow, const ScaledStrip *strip, Tile tile) {
+    static const Rounded nothing;
+    size_t groups = strip->groups, step = group_bytes(narrow) * PANEL_WIDTH;
+    size_t apart = tile.apart * groups * step, y_row = strip->sums_row;
+    const char *group = strip->b + tile.first * groups * step;
+    float *y = strip->sums + tile.first * PANEL_WIDTH;
+    UNROLL for (size_t i = 0; i < tile.rows * tile.streams; i++) {
+        float *row = y + i % tile.rows * y_row + i / tile.rows * tile.apart * PANEL_WIDTH;
+        UNROLL for (size_t j = 0; j < TILE_VECTORS; j++) vec_store(row + j * LANES, vec_splat(0));
+    }
+    for (const Rounded *top = strip->a, *end = top + groups; top < end; top++, group += step) {
+        const Rounded *a[DOT_ROWS];
+        bool has_rest = false;
+        UNROLL for (size_t i = 0; i < tile.rows; i++) {
+            a[i] = top + i * 2 * groups;
+            has_rest |= a[i]->has_rest;
+        }
+        scaled_group(narrow, tile, y, y_row, a, group, apart);
+        if (__builtin_expect(!has_rest, true)) continue;
+        UNROLL for (size_t i = 0; i < tile.rows; i++) a[i] =
+            a[i]->has_rest ? a[i] + groups : &nothing;
+        scaled_group(narrow, tile, y, y_row, a, group, apart);
+    }
+}
+
+// Fewer rows leave registers for more panels, which memory then serves as separate streams.
+INLINE void scaled_rows(Narrow narrow, const ScaledStrip *strip, size_t rows) {
+    size_t streams = DOT_ROWS / rows, apart = strip->panels / streams;
+    for (size_t j = 0; j < apart; j++) scaled_tile(narrow, strip, (Tile){rows, streams, j, apart});
+    for (size_t j = apart * streams; streams > 1 && j < strip->panels; j++)
+        scaled_tile(narrow, strip, (Tile){rows, 1, j, 0});
+}
+
+INLINE void scaled_strip(Narrow narrow, const ScaledStrip *strip) {
+    switch (strip->m) {
+    case 1: scaled_rows(narrow, strip, 1); break;
+    case 2: scaled_rows(narrow, strip, 2); break;
+    case DOT_ROWS: scaled_rows(narrow, strip, DOT_ROWS); break;
+    default: scaled_rows(narrow, strip, 3); break;
+    }
+}
+
+static void multiply_scaled(const ScaledStrip *strip) {
+    if (strip->narrow == NARROW_Q8)
+        scaled_strip(NARROW_Q8, strip);
+    else
+        scaled_strip(NARROW_Q4, strip);
+}
+
+const IntegerLeaves EXPORTED(integer) = {
+    .strip_rows = DOT_ROWS,
+    .round_row = round_row,
+    .multiply_scaled = multiply_scaled,
+};
