@@ -113,7 +113,8 @@ static void add_tick(Axis *axis, double value, int figures) {
     axis->labels[axis->count++] = number_to_figures(value, figures);
 }
 
-Axis axis_over(Interval range, int wanted, bool is_whole) {
+// An axis with about `wanted` ticks at round numbers, which are whole if `is_whole`.
+static Axis axis_over(Interval range, int wanted, bool is_whole) {
     enum { MOST_FIGURES = 12 };
     Axis axis = {.range = range};
     wanted = wanted < 3 ? 3 : wanted < MAX_TICKS / 2 ? wanted : MAX_TICKS / 2;

@@ -55,8 +55,6 @@ typedef struct {
     NumberText labels[MAX_TICKS];
 } Axis;
 
-// An axis with about `wanted` ticks at round numbers, which are whole if `is_whole`.
-Axis axis_over(Interval range, int wanted, bool is_whole);
 int axis_label_width(const Axis *axis); // of the longest
 
 static inline double axis_place(const Axis *axis, double value) {

@@ -21,7 +21,7 @@ Text *sheet_add_row(Sheet *sheet, Error *err) {
     return sheet->cells.items + first;
 }
 
-void sheet_clear_column(Sheet *sheet, size_t column) {
+static void clear_column(Sheet *sheet, size_t column) {
     for (size_t i = column; i < sheet->cells.count; i += sheet->column_count)
         text_truncate(&sheet->cells.items[i], 0);
 }
@@ -94,7 +94,7 @@ size_t sheet_width(const Sheet *sheet, size_t count) {
 void sheet_fit(Sheet *sheet, SheetStyle style, const size_t *spare, size_t count) {
     for (size_t i = 0; style.width && i < count; i++)
         if (sheet_width(sheet, sheet->column_count) > (size_t)style.width)
-            sheet_clear_column(sheet, spare[i]);
+            clear_column(sheet, spare[i]);
 }
 
 // ---- Printing

@@ -37,8 +37,6 @@ Text *sheet_add_row(Sheet *sheet, Error *err);
 // How wide the first `count` columns would be printed.
 size_t sheet_width(const Sheet *sheet, size_t count);
 
-void sheet_clear_column(Sheet *sheet, size_t column);
-
 // Clears the `spare` columns, in their order, for as long as the sheet is too wide for the style.
 void sheet_fit(Sheet *sheet, SheetStyle style, const size_t *spare, size_t count);
 

@@ -27,7 +27,8 @@ bool module_hyperparams(Vm *vm, Value module, Value *map) {
     return true;
 }
 
-bool module_shown(Vm *vm, Value module, Value *map) {
+// What its `show` chose, or without one its hyperparameters.
+static bool module_shown(Vm *vm, Value module, Value *map) {
     if (module.type != VALUE_MODULE || module.module->shown.type != VALUE_MAP)
         return module_hyperparams(vm, module, map);
     *map = value_retain(module.module->shown);

@@ -26,9 +26,7 @@ static inline const TreeEntry *view_entry(const TreeView *view, size_t index) {
 // Whether an entry has child modules, and the view is deep enough to show them.
 bool view_opens(const TreeView *view, size_t index);
 
-// A new map of a module's hyperparameters; and of those, or whatever else, its `show` chose.
-bool module_hyperparams(Vm *vm, Value module, Value *map);
-bool module_shown(Vm *vm, Value module, Value *map);
+bool module_hyperparams(Vm *vm, Value module, Value *map); // makes a map of them
 
 // Adds "name: value" for each thing that a module shows, with `between` between them.
 bool view_settings(const TreeView *view, size_t index, const char *between, Text *out);

@@ -176,9 +176,6 @@ static Node *adopt(Builder *b, const Value *args) {
     Shape shape = arg_shape(b, args[2]);
     if (b->failed) return NULL;
     if (x->origin && shape_equal(&x->shape, &shape)) return adopt_origin(b, x->origin, dtype);
-    if (!shape_broadcasts_to(&x->shape, &shape))
-        return build_fail(b, "a value of shape %s does not fit a tensor of shape %s",
-                          shape_show(&x->shape).text, shape_show(&shape).text);
     return build_adopt(b, build_full(b, x, dtype, &shape));
 }
 

@@ -191,7 +191,6 @@ bool path_set(Vm *vm, Value module, const char *path, Value value);
 bool index_get(Vm *vm, Value object, const Indices *indices, Value *out);
 bool index_set(Vm *vm, Value *object, const Indices *indices, Value value);
 void indices_release(Indices *indices);
-bool fail_no_key(Vm *vm, const Map *map, Value key);
 
 // frame.c and call.c
 bool frame_open(Vm *vm, const Code *code, Function *function, Module *self, Frame *frame);

@@ -11,7 +11,7 @@ void indices_release(Indices *indices) {
     while (indices->count) value_release(indices->items[--indices->count]);
 }
 
-bool fail_no_key(Vm *vm, const Map *map, Value key) {
+static bool fail_no_key(Vm *vm, const Map *map, Value key) {
     Text text = {0};
     if (print_source(vm, key, &text)) fail(vm->err, "the map has no key %s", text_string(&text));
     text_free(&text);

@@ -43,3 +43,8 @@ fails 2 nnl bench m.nnl product x.npy --runs 0
 fails 1 nnl bench m.nnl product
 error_has "'x'"
 output_is ""
+
+begin "a profile shows twenty rows, and sums up the others"
+printf 'model = [Linear(16, 16) for _ in 0..23]\n' >deep.nnl
+succeeds nnl bench deep.nnl . x.npy --profile --runs 1
+output_matches ' 3 .*\(3 others\)$'

@@ -76,3 +76,22 @@ echo 'fn f(m: module) { return m.transcribe() }' >library.nnl
 succeeds nnl check library.nnl
 echo 'fn f(x: tensor) { return x.transcribe() }' >library.nnl
 fails 1 nnl check library.nnl
+
+begin "a child in a map is called by its key"
+printf 'model = {"head": Relu()}\nfn f(x) { return model.head(x) }\n' >keyed.nnl
+succeeds nnl check keyed.nnl
+
+begin "finds an unknown type, and a misspelt hyperparameter, in code that never runs"
+echo 'fn f(x: Lineer) {}' >type.nnl
+fails 1 nnl check type.nnl
+error_has "type.nnl:1:9" "unknown type 'Lineer'"
+printf 'module Net(width) {\n  fn f() { return widht }\n}\n' >name.nnl
+fails 1 nnl check name.nnl
+error_has "name.nnl:2:19" "did you mean 'width'?"
+
+begin "takes a sample from the first tensor among a type's alternatives"
+printf 'module Net() {\n  fn forward(x: int | i64[3]) { return x, "text" }\n}\nmodel = Net()\n' >either.nnl
+succeeds nnl check either.nnl
+output_is "ok: i64[3] -> i64[3], str"
+fails 1 nnl check either.nnl --input 3 --input 3
+error_has "Net.forward takes 1 input, got 2"

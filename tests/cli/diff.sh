@@ -122,3 +122,21 @@ for other in a.db names.nnl; do
     output_has 'a\x1b[31m'
     output_lacks $'\x1b' $'\nb'
 done
+
+begin "a list that SQL has spaced in another way is the same list"
+printf 'module Net(sizes: list) {}\nmodel = Net([1, 2])\n' >sizes.nnl
+nnl init sizes.nnl -o sizes.db
+cp sizes.db spaced.db
+sqlite3 spaced.db "UPDATE hyperparams SET value = '[ 1 ,2 ]'"
+succeeds nnl diff sizes.db spaced.db
+sqlite3 spaced.db "UPDATE hyperparams SET value = '[1, 3]'"
+fails 1 nnl diff sizes.db spaced.db
+output_matches 'changed hyperparam +sizes +\[1, ?2\] -> \[1, ?3\]'
+
+begin "of tensors that changed by the same share, the larger change comes first, and then the path"
+for by in 1 2; do
+    echo "save({'b': ones(1) * $by, 'a': ones(1) * $by, 'c': ones(1) * 4 * $by}, '$by.npz')" |
+        tr "'" '"' | nnl repl
+done
+fails 1 nnl diff 1.npz 2.npz
+test "$(awk '$2 == "[1]" { print $1 }' "$OUTPUT" | xargs)" = "c a b"

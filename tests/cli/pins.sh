@@ -57,3 +57,10 @@ pin scale by "'high'"
 fails 1 nnl run m.db
 error_has "'by'" "float" "in module scale"
 error_has "the file pins 'scale.by'" "pinned = 0"
+
+begin "a pin that comes too late for a module's body is an error"
+printf 'early = Dropout(0.5)\nrate = early.p\nmodel = [early]\nfn main() {}\n' >late.nnl
+nnl init late.nnl -o late.db
+sqlite3 late.db "UPDATE hyperparams SET value = 0.25"
+fails 1 nnl run late.db
+error_has "'p' is pinned, but this Dropout was used before it got the path '0'"

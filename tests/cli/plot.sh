@@ -110,3 +110,8 @@ echo 'plot(model.weight, "top.png")' >>m.nnl
 succeeds nnl check m.nnl
 succeeds nnl tree m.nnl
 test ! -e top.png
+
+begin "a heat map on a terminal is in colour"
+echo 'plot([[1, 1], [-1, -1]])' >p.nnl
+NO_COLOR='' TERM=xterm succeeds script -qec "nnl run p.nnl" /dev/null
+output_has $'\e[38;2;255;196;96m' $'\e[48;2;140;206;255m' # BRIGHT_ORANGE and BRIGHT_BLUE

@@ -121,3 +121,15 @@ END
 succeeds nnl trace names.nnl f x.npy
 output_has 'first NaN: a\x1b[31m'
 output_lacks $'\x1b' $'\nb'
+
+begin "names a few of the reference's outputs that no module gave"
+cat >few.nnl <<'END'
+model = [Relu()]
+fn f() { return model(ones(1)) }
+fn main() { save({name: ones(1) for name in "0abcde"}, "few.npz") }
+END
+nnl run few.nnl
+succeeds nnl trace few.nnl f --against few.npz
+output_has "only in the reference: a, b, c and 2 more"
+succeeds nnl trace few.nnl f --against few.npz --json
+tr -d ' \n' <"$OUTPUT" | grep -qF '"only_in_reference":["a","b","c","d","e"]'

@@ -7,6 +7,20 @@ static const struct {
 } bad[] = {
     {"conv1d(x, w)",
      "conv1d needs an input [batch, channels, length], or one with no batch, got [1, 4, 5, 5]"},
+    {"conv2d(x, w, padding = \"full\")",
+     "conv2d needs a padding of ints, \"same\" or \"valid\", got 'full'"},
+    {"interpolate(x, 2, mode = \"cubic\")",
+     "interpolate has no mode 'cubic'; it has nearest, nearest-exact, linear, bilinear, trilinear, "
+     "bicubic and area"},
+    {"interpolate(x[0, 0], 2)",
+     "interpolate needs [batch, channels] and 1 to 3 more axes, got [5, 5]"},
+    {"interpolate(x, 2, align_corners = true)",
+     "align_corners has no meaning for the mode 'nearest'"},
+    {"grid_sample(x, ones([1, 2, 2, 2]), padding_mode = \"wrap\")",
+     "grid_sample has no padding_mode 'wrap'; it has zeros, border and reflection"},
+    {"grid_sample(x, ones([1, 2, 2, 3]))",
+     "grid_sample needs an input [batch, channels, height, width] and a grid [batch, rows, "
+     "columns, 2], or the like in 1 or 3 axes, got [1, 4, 5, 5] and [1, 2, 2, 3]"},
     {"conv2d(x, w, groups = 2)",
      "conv2d cannot convolve an input [1, 4, 5, 5] with a weight [2, 4, 3, 3], with groups = 2"},
     {"conv2d(x, w, ones(3))", "conv2d needs one bias for each filter of [2, 4, 3, 3], got [3]"},
