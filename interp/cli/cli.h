@@ -5,6 +5,7 @@
 #pragma once
 
 #include "interp/cli/ranks.h"
+#include "interp/formats/text_file.h"
 #include "interp/model/model.h"
 
 typedef struct {
@@ -76,6 +77,7 @@ bool option_integer(const Invocation *invocation, const Option *option, int64_t 
 // ---- open.c
 
 bool model_options(const Invocation *invocation, ModelMode mode, ModelOptions *options);
+bool allow_paths(const Invocation *invocation, Access *access);   // those of --allow
 Model *start_model(const Invocation *invocation, ModelMode mode); // with nothing loaded yet
 Model *open_model(const Invocation *invocation, ModelMode mode);  // loads the first word
 
@@ -133,6 +135,7 @@ void signals_end_by(int number);    // so that a shell can tell what stopped the
 typedef struct Terminal {
     bool shows_bar; // standard error ends in a progress bar that is still being drawn
     double drawn_at;
+    TextLines input; // standard input, for the REPL and `read_line` alike
 } Terminal;
 
 Console terminal_console(Terminal *terminal);

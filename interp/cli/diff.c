@@ -81,6 +81,6 @@ const Command diff_command = {
                "Each is a MODEL or a bare file of tensors. The exit status is 1 if they differ.",
     .least_words = 2,
     .most_words = 2,
-    .options = (const Option *const[]){&option_json, NULL},
+    .options = (const Option *const[]){&option_json, &option_allow, NULL},
     .run = run,
 };

@@ -81,7 +81,7 @@ const Command export_command = {
                "forward pass, or the module, method or function at PATH.",
     .least_words = 1,
     .most_words = 2,
-    .options =
-        (const Option *const[]){&option_output, &option_shape, &option_db, &option_force, NULL},
+    .options = (const Option *const[]){&option_output, &option_shape, &option_db, &option_allow,
+                                       &option_force, NULL},
     .run = export,
 };

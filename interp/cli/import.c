@@ -23,7 +23,9 @@ static bool import(Invocation *invocation) {
         return fail_usage(invocation->err, "nnl import needs -o FILE, the model file to make");
 
     ModelOptions options;
-    bool ok = model_options(invocation, MODE_RUN, &options);
+    Access granted = {0};
+    bool ok = model_options(invocation, MODE_RUN, &options) && allow_paths(invocation, &granted);
+    options.granted = &granted;
     size_t at = 0;
     for (const char *rule; ok && (rule = option_next(invocation, &option_rename, &at));)
         ok = array_push(&renames, rule) || fail_memory(invocation->err);
@@ -38,6 +40,7 @@ static bool import(Invocation *invocation) {
         report(invocation->terminal, &warning, "warning", invocation->details.bytes);
     }
     array_free(&renames);
+    access_free(&granted);
     return ok;
 }
 
@@ -51,6 +54,6 @@ const Command import_command = {
     .least_words = 1,
     .most_words = 1,
     .options = (const Option *const[]){&option_output, &option_model, &option_rename,
-                                       &option_partial, &option_force, NULL},
+                                       &option_partial, &option_allow, &option_force, NULL},
     .run = import,
 };

@@ -23,6 +23,6 @@ const Command init_command = {
     .summary = "Makes a model file with fresh weights.",
     .least_words = 1,
     .most_words = 1,
-    .options = (const Option *const[]){&option_output, &option_force, NULL},
+    .options = (const Option *const[]){&option_output, &option_allow, &option_force, NULL},
     .run = init,
 };

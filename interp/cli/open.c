@@ -26,17 +26,20 @@ bool model_options(const Invocation *invocation, ModelMode mode, ModelOptions *o
     return true;
 }
 
+bool allow_paths(const Invocation *invocation, Access *access) {
+    size_t at = 0;
+    for (const char *path; (path = option_next(invocation, &option_allow, &at));)
+        if (!access_allow(access, path, invocation->err)) return false;
+    return true;
+}
+
 Model *start_model(const Invocation *invocation, ModelMode mode) {
     ModelOptions options;
     Model *model =
         model_options(invocation, mode, &options) ? model_new(&options, invocation->err) : NULL;
-    size_t at = 0;
-    for (const char *folder; model && (folder = option_next(invocation, &option_allow, &at));) {
-        if (access_allow(&model->access, folder, invocation->err)) continue;
-        model_free(model);
-        return NULL;
-    }
-    return model;
+    if (!model || allow_paths(invocation, &model->access)) return model;
+    model_free(model);
+    return NULL;
 }
 
 bool load_model(Model *model, const char *name) {

@@ -145,6 +145,7 @@ const Command quantize_command = {
                "buffers stay as they are.",
     .least_words = 1,
     .most_words = 1,
-    .options = (const Option *const[]){&option_output, &option_to, &option_force, NULL},
+    .options =
+        (const Option *const[]){&option_output, &option_to, &option_allow, &option_force, NULL},
     .run = quantize,
 };

@@ -58,7 +58,7 @@ static bool run_undo(Repl *repl, const char *nothing) {
 
 // Tells whether to go on with what would lose changes. On a terminal, that takes asking twice.
 static bool may_lose_changes(Repl *repl, const char *action) {
-    if (editor_present(&repl->editor)->is_saved) return true;
+    if (editor_present(&repl->editor)->is_saved || model_is_as_stored(repl->model)) return true;
     if (repl->warned_at + 1 == repl->inputs && repl->warned_of == action) return true;
     repl->warned_at = repl->inputs;
     repl->warned_of = action;

@@ -35,6 +35,21 @@ bool repl_look_up(Repl *repl, const char *name, Value *value) {
     return ok;
 }
 
+// The method that a name such as `Adam.step` stands for, or NULL.
+static const Code *find_method(Repl *repl, const char *name) {
+    const char *dot = strchr(name, '.');
+    char *first = dot ? strndup(name, (size_t)(dot - name)) : NULL;
+    Value kind = first ? prompt_find(repl->vm, first) : value_none();
+    free(first);
+    const Code *module = kind.type == VALUE_FUNCTION ? kind.function->code : NULL;
+    if (!module || !code_is_module(module)) return NULL;
+    for (const Ast *ast = module->body; ast; ast = ast->next)
+        if (ast->kind == AST_FUNCTION && ast->definition.name &&
+            strcmp(ast->definition.name, dot + 1) == 0)
+            return ast->definition.code;
+    return NULL;
+}
+
 // The function, or the module's constructor, that a name stands for. Release `held` afterwards.
 static Function *find_function(Repl *repl, const char *name, Value *held) {
     if (!repl_look_up(repl, name, held)) return NULL;
@@ -147,6 +162,11 @@ bool repl_help(Repl *repl, const char *name) {
     Value held = value_none();
     Text text = {0};
     Function *function = NULL;
+    const Code *method = find_method(repl, name);
+    if (method) {
+        add_help(&text, "", method);
+        return repl_print(repl, &text);
+    }
     bool ok = strpbrk(name, "*?[") ? describe_matches(repl, name, &text)
                                    : (function = find_function(repl, name, &held)) &&
                                          describe(repl, function, &text);
@@ -176,6 +196,8 @@ static bool print_script(const Repl *repl) {
 
 bool repl_source(Repl *repl, const char *name) {
     if (!*name && repl->here.length == 0) return print_script(repl);
+    const Code *method = find_method(repl, name);
+    if (method) return print_source_of(repl, method);
     Value held = value_none();
     const Function *function = find_function(repl, name, &held);
     bool ok = function &&

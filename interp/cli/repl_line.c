@@ -151,18 +151,15 @@ void line_reader_close(Repl *repl) {
     free(reader);
 }
 
-static LineStatus read_plainly(Text *input) {
-    char *line = NULL;
-    size_t capacity = 0;
-    ssize_t length = getline(&line, &capacity, stdin);
-    if (length > 0) text_add_bytes(input, line, (size_t)length);
-    if (length > 0 && line[length - 1] != '\n') text_add(input, "\n");
-    free(line);
-    return length > 0 ? LINE_READ : LINE_END;
+static LineStatus read_plainly(Terminal *terminal, Text *input) {
+    size_t before = input->length;
+    if (!text_read_line(&terminal->input, stdin, input) || input->length == before) return LINE_END;
+    if (input->bytes[input->length - 1] != '\n') text_add(input, "\n");
+    return LINE_READ;
 }
 
 LineStatus line_read(Repl *repl, const char *prompt, Text *input) {
-    if (!repl->reader) return read_plainly(input);
+    if (!repl->reader) return read_plainly(repl->invocation->terminal, input);
     int count = 0;
     repl->reader->prompt = prompt;
     user_interrupt.is_raised = false;

@@ -29,12 +29,16 @@ static bool drain_printable(void *invocation, Text *out) {
 }
 
 // What is no model file, such as a script, has to be loaded to be asked about.
-static bool connect(Invocation *invocation, Connection *connection, Model **model) {
+static bool connect(Invocation *invocation, Access *granted, Connection *connection,
+                    Model **model) {
     const char *name = invocation->words.items[0];
     ModelOptions options;
-    if (is_hub_name(name) || is_model_file(name))
-        return model_options(invocation, MODE_QUIET, &options) &&
-               connection_open_file(connection, name, &options, invocation->err);
+    if (is_hub_name(name) || is_model_file(name)) {
+        bool ok =
+            model_options(invocation, MODE_QUIET, &options) && allow_paths(invocation, granted);
+        options.granted = granted;
+        return ok && connection_open_file(connection, name, &options, invocation->err);
+    }
     if (!(*model = open_model(invocation, MODE_QUIET)) || !connection_open_live(connection, *model))
         return false;
     connection->refusal = "only a model file can be edited; `nnl init` or `nnl import` makes one";
@@ -53,12 +57,14 @@ bool print_sql(Invocation *invocation, const char *sql) {
     if (printer.format != ROWS_TABLE && isatty(STDOUT_FILENO)) printer.drain = drain_printable;
     Connection connection = {0};
     Model *model = NULL;
+    Access granted = {0};
     RowSink sink = row_printer_sink(&printer);
-    bool ok = connect(invocation, &connection, &model);
+    bool ok = connect(invocation, &granted, &connection, &model);
     signals_defer_interrupt();
     ok = ok && connection_run(&connection, sql, NULL, 0, &sink);
     connection_close(&connection);
     model_free(model);
+    access_free(&granted);
     row_printer_free(&printer);
     text_free(&out);
     return ok;
@@ -87,6 +93,7 @@ const Command sql_command = {
         "and a pipe gets tab-separated rows. After an error nothing has changed.",
     .least_words = 1,
     .most_words = 2,
-    .options = (const Option *const[]){&option_csv, &option_json, &option_header, NULL},
+    .options =
+        (const Option *const[]){&option_csv, &option_json, &option_header, &option_allow, NULL},
     .run = sql,
 };

@@ -124,12 +124,8 @@ static int output_width(void *context) {
 
 static bool read_line(void *context, const char *prompt, Text *line, Error *err) {
     if (isatty(STDIN_FILENO)) write_stream(context, STREAM_ERROR, prompt, strlen(prompt), err);
-    char *bytes = NULL;
-    size_t capacity = 0;
-    ssize_t length = getline(&bytes, &capacity, stdin);
-    if (length > 0) text_add_bytes(line, bytes, (size_t)length);
-    free(bytes);
-    return !ferror(stdin) || fail_errno(err, "cannot read standard input");
+    return text_read_line(&((Terminal *)context)->input, stdin, line) ||
+           fail_errno(err, "cannot read standard input");
 }
 
 Console terminal_console(Terminal *terminal) {

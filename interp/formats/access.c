@@ -5,6 +5,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "interp/store/store.h"
+
 static bool is_present(const char *path) { // a dangling link too
     struct stat status;
     return lstat(path, &status) == 0;
@@ -55,8 +57,9 @@ static bool is_under(const char *path, const char *root) {
 static bool is_allowed(const Access *access, const char *path) {
     char *resolved = identify(path);
     bool allowed = false;
-    for (size_t i = 0; resolved && i < access->allowed.count; i++)
-        allowed |= is_under(resolved, access->allowed.items[i]);
+    for (; resolved && access; access = access->parent)
+        for (size_t i = 0; i < access->allowed.count; i++)
+            allowed |= is_under(resolved, access->allowed.items[i]);
     free(resolved);
     return allowed;
 }
@@ -76,6 +79,7 @@ void access_free(Access *access) {
 }
 
 static bool check(const Access *access, const char *verb, const char *path, Error *err) {
+    if (access->is_closed) return fail(err, "an expression in SQL may not %s a file", verb);
     return !access->restricted || is_allowed(access, path) ||
            fail(err, "source from a model file may not %s %s; permit it with --allow", verb, path);
 }
@@ -86,6 +90,9 @@ bool access_check_read(const Access *access, const char *path, Error *err) {
 
 bool access_check_write(const Access *access, const char *path, Error *err) {
     if (!check(access, "write", path, err)) return false;
-    return !access->restricted || access->force || !would_replace(path) ||
-           fail(err, "source from a model file may not replace %s; permit it with --force", path);
+    if (access->force || !would_replace(path)) return true;
+    if (access->restricted)
+        return fail(err, "source from a model file may not replace %s; permit it with --force",
+                    path);
+    return !store_recognizes(path) || fail(err, "%s already exists; --force replaces it", path);
 }

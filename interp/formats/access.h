@@ -2,15 +2,18 @@
 //
 // `Access access = {0}` allows everything, as for a script that the user runs. Source that came out
 // of a model file is `restricted`: it reads and creates files only at or under the allowed paths,
-// once `..` and symbolic links are followed, and replaces a file only with `force`.
+// once `..` and symbolic links are followed, and replaces a file only with `force`. No script
+// replaces a database without it.
 #pragma once
 
 #include "lang/base/array.h"
 #include "lang/base/error.h"
 
-typedef struct {
+typedef struct Access {
     bool restricted, force;
-    ARRAY(char *) allowed; // resolved
+    bool is_closed;              // it is an expression in SQL, for which nothing can be allowed
+    ARRAY(char *) allowed;       // resolved
+    const struct Access *parent; // whose paths are allowed too, or NULL
 } Access;
 
 bool access_allow(Access *access, const char *path, Error *err); // the path need not exist

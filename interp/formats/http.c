@@ -43,6 +43,12 @@ static char *origin_of(const char *url, Error *err) {
     return origin;
 }
 
+void http_mask_token(const Http *http, char *text) {
+    size_t length = strlen(http->token);
+    while (length && (text = strstr(text, http->token)))
+        text = (char *)memset(text, '*', length) + length;
+}
+
 static size_t take_header(char *line, size_t size, size_t count, void *context) {
     Text *headers = &((Http *)context)->headers;
     size_t length = size * count;
@@ -157,7 +163,9 @@ HttpResult http_request(Http *http, const HttpRequest *request, Error *err) {
     http->request = request;
     http->err = err;
     http->refused = false;
-    return follow(http, request, err);
+    HttpResult result = follow(http, request, err);
+    if (result != HTTP_ANSWERED) http_mask_token(http, err->text);
+    return result;
 }
 
 long http_status(const Http *http) {

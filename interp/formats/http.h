@@ -40,3 +40,6 @@ const char *http_header(const Http *http, const char *name);
 
 // Percent-encodes a part of a URL's path, leaving alone the characters in `keep`.
 void url_add_escaped(Text *url, const char *part, const char *keep);
+
+// Puts stars over the token in a text. A server may quote the request, and an error may be logged.
+void http_mask_token(const Http *http, char *text);

@@ -194,9 +194,10 @@ static bool explain_refusal(const Hub *hub, Error *err) {
         return fail(err, "the hub has no model '%s'; check the name, or %s if it is private", name,
                     hub->settings.token.length ? "your token" : "set HF_TOKEN");
     if (status == 429) return fail(err, "the hub has had too many requests; try again later");
-    return fail(err, "%s %s hf:%s with HTTP status %ld%s%s", http_home(hub->http),
-                status < 500 ? "refused" : "failed to serve", name, status, *message ? ": " : "",
-                message);
+    fail(err, "%s %s hf:%s with HTTP status %ld%s%s", http_home(hub->http),
+         status < 500 ? "refused" : "failed to serve", name, status, *message ? ": " : "", message);
+    http_mask_token(hub->http, err->text);
+    return false;
 }
 
 // A large file is described by the redirect to where it is stored.

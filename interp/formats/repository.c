@@ -16,6 +16,7 @@ struct Repository {
     char *folder; // "", or with a slash at its end
     Text notes;
     FileKind kind; // of a local source
+    const Access *access;
 };
 
 static bool open_local(Repository *repository, Error *err) {
@@ -65,10 +66,15 @@ bool repository_file(Repository *repository, const char *name, char **path, Erro
         return fail(err, "'%s' is not a path inside the folder of %s", name, repository->source);
     *path = format_string("%s%s", repository->folder, name);
     if (!*path) return fail_memory(err);
-    if (access(*path, F_OK) == 0) return true;
+    bool ok = !repository->access || access_check_read(repository->access, *path, err);
+    if (ok && access(*path, F_OK) == 0) return true;
     free(*path);
     *path = NULL;
-    return true;
+    return ok;
+}
+
+void repository_restrict(Repository *repository, const Access *access) {
+    repository->access = access;
 }
 
 // Adds the tensors that the index places in this shard, and strikes them from `unseen`.

@@ -4,6 +4,7 @@
 // one. For the last two, the other files are those beside it.
 #pragma once
 
+#include "interp/formats/access.h"
 #include "interp/formats/hub.h"
 #include "interp/formats/tensor_set.h"
 
@@ -15,6 +16,9 @@ void repository_close(Repository *repository); // accepts NULL; its tensors outl
 // The local path of a file such as "config.json", downloaded if need be, for the caller to free().
 // The path is NULL when there is no such file. A name that leads out of the repository fails.
 bool repository_file(Repository *repository, const char *name, char **path, Error *err);
+
+// Has repository_file find a local file only where `access` may read; NULL ends that.
+void repository_restrict(Repository *repository, const Access *access);
 
 // Adds the weights, from all their shards. The caller frees the set even after a failure.
 bool repository_tensors(Repository *repository, TensorSet *set, Error *err);

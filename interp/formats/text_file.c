@@ -93,3 +93,42 @@ bool read_text_file(const char *path, Text *text, Error *err) {
     input_release(input);
     return ok;
 }
+
+// ---- Streams
+
+// In UTF-16 the byte of a newline may be half of another character.
+static bool ends_line(const Text *raw, TextEncoding encoding) {
+    if (encoding == TEXT_UTF8) return raw->bytes[raw->length - 1] == '\n';
+    return raw->length % 2 == 0 && code_unit(raw->bytes + raw->length - 2, encoding) == '\n';
+}
+
+// Gives the length of the byte-order mark that `raw` starts with.
+static size_t read_raw_line(TextLines *lines, FILE *stream, Text *raw) {
+    size_t mark = 0;
+    for (int byte; (byte = getc(stream)) != EOF;) {
+        text_add_bytes(raw, &(char){(char)byte}, 1);
+        if (!lines->has_begun && raw->length <= 4 && !raw->failed)
+            lines->encoding = text_encoding(raw->bytes, raw->length, &mark);
+        if (raw->failed || ends_line(raw, lines->encoding)) break;
+    }
+    lines->has_begun = true;
+    return mark;
+}
+
+bool text_read_line(TextLines *lines, FILE *stream, Text *line) {
+    Text raw = {0};
+    size_t mark = read_raw_line(lines, stream, &raw), length = raw.length - mark;
+    size_t start = line->length;
+    const char *bytes = text_string(&raw) + mark;
+    if (lines->encoding == TEXT_UTF8)
+        text_add_bytes(line, bytes, length);
+    else if (add_utf16(line, bytes, length, lines->encoding) < length)
+        text_add(line, "\uFFFD\n");
+    if (line->length >= start + 2 && memcmp(line->bytes + line->length - 2, "\r\n", 2) == 0) {
+        text_truncate(line, line->length - 2);
+        text_add(line, "\n");
+    }
+    line->failed |= raw.failed;
+    text_free(&raw);
+    return !ferror(stream);
+}

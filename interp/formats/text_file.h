@@ -4,6 +4,8 @@
 // its lines end in "\n" alone. Invalid bytes are an error that names their line.
 #pragma once
 
+#include <stdio.h>
+
 #include "interp/formats/input.h"
 
 typedef enum { TEXT_UTF8, TEXT_UTF16_LITTLE, TEXT_UTF16_BIG } TextEncoding;
@@ -14,3 +16,13 @@ TextEncoding text_encoding(const char *bytes, size_t length, size_t *mark);
 // `text` starts empty. On success its bytes are not NULL; on failure it is empty again.
 bool input_text(Input *input, Text *text, Error *err);
 bool read_text_file(const char *path, Text *text, Error *err);
+
+// A stream that is read a line at a time, as the lines come. Starts as all zeros.
+typedef struct {
+    bool has_begun;
+    TextEncoding encoding;
+} TextLines;
+
+// Adds the next line with its "\n", if it has one, and nothing at the stream's end. UTF-8 is passed
+// on unchecked, and UTF-16 that is malformed ends in U+FFFD. Returns false if reading fails.
+bool text_read_line(TextLines *lines, FILE *stream, Text *line);

@@ -106,16 +106,23 @@ static bool save(Call *call) {
     return !cluster_leads(model->options.cluster) || model_save(model, path, "save");
 }
 
-static bool pretrained(Call *call) {
-    Model *model = call->host;
+static bool load_pretrained(Call *call, Repository *repository, const char *name) {
+    if (strcmp(name, "tokenizer.json") == 0)
+        return pretrained_tokenizer(repository, &call->result, call->err);
     char *path = NULL;
-    if (!model->repository) return true;
-    if (strcmp(call->args[0].string->bytes, "tokenizer.json") == 0)
-        return pretrained_tokenizer(model->repository, &call->result, call->err);
     bool ok =
-        repository_file(model->repository, call->args[0].string->bytes, &path, call->err) &&
+        repository_file(repository, name, &path, call->err) &&
         (!path || value_load(call->graph, path, DEFAULT_SAMPLE_RATE, &call->result, call->err));
     free(path);
+    return ok;
+}
+
+static bool pretrained(Call *call) {
+    Model *model = call->host;
+    if (!model->repository) return true;
+    repository_restrict(model->repository, &model->access);
+    bool ok = load_pretrained(call, model->repository, call->args[0].string->bytes);
+    repository_restrict(model->repository, NULL);
     return ok;
 }
 
@@ -129,7 +136,6 @@ static bool read_line(Call *call) {
         ok = fail(call->err, "standard input is not UTF-8");
     if (ok && (line.length || line.failed)) {
         if (ends_with(text_string(&line), "\n")) text_truncate(&line, line.length - 1);
-        if (ends_with(text_string(&line), "\r")) text_truncate(&line, line.length - 1);
         ok = string_from_text(VALUE_STR, &line, &call->result, call->err);
     }
     text_free(&line);

@@ -2,7 +2,7 @@
 #include "interp/model/export.h"
 
 #include <string.h>
-#include <unistd.h>
+#include <sys/stat.h>
 
 #include "interp/builtins/files.h"
 #include "interp/formats/tensor_file.h"
@@ -36,13 +36,25 @@ typedef struct {
 
 typedef ARRAY(Copy) Copies;
 
+static bool is_plain_file(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
 static bool has_same_text(const char *path, const Source *source) {
     Text text = {0};
     Error ignored;
-    bool is_same = read_text_file(path, &text, &ignored) && text.length == source->length &&
+    bool is_same = is_plain_file(path) && read_text_file(path, &text, &ignored) &&
+                   text.length == source->length &&
                    memcmp(text.bytes, source->text, text.length) == 0;
     text_free(&text);
     return is_same;
+}
+
+// A script may be somebody's only copy of their work.
+static bool check_replaceable(Model *model, const char *path, const Source *source) {
+    return !is_plain_file(path) || has_same_text(path, source) ||
+           output_check(path, model->options.force, model->err);
 }
 
 // A model file chooses the keys, so they must stay under the output's folder, and be scripts.
@@ -57,12 +69,11 @@ static bool plan_copy(Model *model, const SourceFile *file, const char *entry_pa
     char *path =
         format_string("%.*s%s", slash ? (int)(slash + 1 - entry_path) : 0, entry_path, file->key);
     if (!path) return fail_memory(model->err);
+    bool is_wanted = !has_same_text(path, &file->source);
     bool ok =
-        strcmp(path, entry_path) != 0 ||
-        fail(model->err, "the model uses a file named %s; give the output another name", path);
-    bool is_there = ok && access(path, F_OK) == 0;
-    bool is_wanted = ok && !(is_there && has_same_text(path, &file->source));
-    if (is_wanted && is_there) ok = output_check(path, model->options.force, model->err);
+        (strcmp(path, entry_path) != 0 ||
+         fail(model->err, "the model uses a file named %s; give the output another name", path)) &&
+        check_replaceable(model, path, &file->source);
     if (ok && is_wanted) {
         if (array_push(copies, (Copy){.path = path, .source = &file->source})) return true;
         ok = fail_memory(model->err);
@@ -103,7 +114,7 @@ static void note_what_stays(const Manifest *stored, Text *notes) {
 static bool export_source(Model *model, const char *path, Text *notes) {
     const Table *files = &model->sources.files;
     Copies copies = {0};
-    bool ok = true;
+    bool ok = check_replaceable(model, path, model->sources.entry);
     for (size_t i = 0; ok && i < files->count; i++) {
         const SourceFile *file = files->entries[i].value;
         if (&file->source != model->sources.entry && !file->source.is_stdlib)

@@ -189,6 +189,7 @@ bool import_repository(const Import *import, Repository *repository, const Model
     if (!model) return false;
     model->repository = repository;
     bool ok =
+        access_allow(&model->access, import->source, err) &&
         (import->script ? model_load(model, import->script) : load_architecture(model, import)) &&
         repository_tensors(repository, &set, err);
     if (ok && import->notes) text_add(import->notes, repository_notes(repository));

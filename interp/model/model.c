@@ -54,7 +54,7 @@ Model *model_new(const ModelOptions *options, Error *err) {
     *model = (Model){
         .options = *options,
         .err = err,
-        .access = {.force = options->force},
+        .access = {.force = options->force, .parent = options->granted},
         .sources = {.cluster = options->cluster, .only_declares = options->mode == MODE_DECLARE},
         .libraries = {{model_families, model},
                       {plain_families, NULL},

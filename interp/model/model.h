@@ -54,9 +54,10 @@ typedef struct {
     Cluster *cluster;     // or NULL
     uint64_t seed;
     ModelMode mode;
-    const char *weights; // a model file for a script to bind to, or NULL
-    bool makes_weights;  // that file is made if there is none
-    bool force;          // files may be replaced
+    const char *weights;   // a model file for a script to bind to, or NULL
+    bool makes_weights;    // that file is made if there is none
+    bool force;            // files may be replaced
+    const Access *granted; // paths that its source may use besides its own; borrowed, or NULL
 } ModelOptions;
 
 // What has been changed at the prompt, and stands in front of what is stored.

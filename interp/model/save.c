@@ -6,6 +6,7 @@
 #include "interp/builtins/asset.h"
 #include "interp/builtins/files.h"
 #include "interp/model/setting.h"
+#include "interp/store/content.h"
 #include "interp/store/history.h"
 
 static bool add_sources(Model *model, Manifest *manifest) {
@@ -164,6 +165,35 @@ bool model_save(Model *model, const char *path, const char *label) {
               store_create(path, model->options.force, &manifest, &progress, model->err);
     manifest_free(&manifest);
     return ok;
+}
+
+static bool is_stored_pin(const Manifest *stored, const HyperparamRow *row) {
+    const HyperparamRow *old = manifest_hyperparam(stored, row->path, row->name);
+    const Setting *a = &row->value, *b = old && old->pinned ? &old->value : NULL;
+    return b && a->kind == b->kind && a->integer == b->integer && a->real == b->real &&
+           (a->kind != SETTING_TEXT || strcmp(a->text, b->text) == 0);
+}
+
+static bool is_stored_tensor(const Manifest *stored, const TensorRow *row, Error *err) {
+    const TensorRow *old = manifest_tensor(stored, row->path);
+    Measures measures;
+    return old && old->frozen == row->frozen &&
+           (row->tied_to || (content_measures(row->origin, &measures, err) &&
+                             strcmp(measures.hash, store_hash(old->origin)) == 0));
+}
+
+bool model_is_as_stored(Model *model) {
+    const Manifest *stored = &model->stored;
+    Manifest now = {0};
+    bool is_same = model->store && model_describe(model, false, &now) &&
+                   strcmp(manifest_entry(stored)->text, model->sources.entry->text) == 0;
+    for (size_t i = 0; is_same && i < now.hyperparams.count; i++)
+        is_same =
+            !now.hyperparams.items[i].pinned || is_stored_pin(stored, &now.hyperparams.items[i]);
+    for (size_t i = 0; is_same && i < now.tensors.count; i++)
+        is_same = is_stored_tensor(stored, &now.tensors.items[i], model->err);
+    manifest_free(&now);
+    return is_same;
 }
 
 bool model_check_writable(Model *model) {

@@ -12,6 +12,10 @@ bool model_tree_so_far(Model *model, bool with_assets, Tree *tree);
 // script with no `model` has no modules. The manifest must not outlive the model.
 bool model_describe(Model *model, bool with_assets, Manifest *manifest);
 
+// Whether `model->stored` has the script, the pins and the weights as they are now. It reads those
+// that are not the file's own.
+bool model_is_as_stored(Model *model);
+
 // Fails, with the reason, unless the model has a file of its own: a script without one, FILE@N and
 // a hub model have none.
 bool model_check_writable(Model *model);

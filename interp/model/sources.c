@@ -228,10 +228,11 @@ static SourceFile *find_in_store(Sources *sources, const SourceFile *from, const
     }
     const SourceRow *script = manifest_source(from->home, home_key);
     const SourceRow *row = script ? script : manifest_source(from->home, home_model_key);
-    if (known && (!row || strcmp(known->source.text, row->text) == 0)) return known;
+    if (known && (row ? strcmp(known->source.text, row->text) == 0 : known->source.is_stored))
+        return known;
     if (row && !known)
         return add_row(sources, from->prefix, script ? key : model_key, from->home, row, err);
-    if (known)
+    if (row)
         fail(err, "two different sources have the name '%s'", key);
     else
         fail(err, "the model file holds no source '%s'", home_key);
@@ -250,6 +251,8 @@ static SourceFile *find_file(Sources *sources, const char *name, const SourceFil
     if (!file) file = table_get(&sources->files, model_key);
     if (from->home)
         file = find_in_store(sources, from, name, key, model_key, file, err);
+    else if (sources->has_no_folder)
+        fail(err, "no file can be used here");
     else if (!file)
         file = find_on_disk(sources, from, key, model_key, err);
     if (file && file->key == model_key) file->source.is_model = true;

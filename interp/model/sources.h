@@ -33,6 +33,7 @@ typedef struct {
     const Source *entry;
     const Manifest *stored; // that the entry came out of, or NULL
     bool renews_stdlib;     // the stored `models.*` sources give way to today's
+    bool has_no_folder;     // `use` finds no file on the disk
     ARRAY(Base *) bases;
     Cluster *cluster;   // whose rank 0 reads the files for all; or NULL
     bool only_declares; // so no rank will ask for a weight

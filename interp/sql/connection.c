@@ -109,7 +109,8 @@ bool connection_open_file(Connection *connection, const char *name, const ModelO
     int64_t checkpoint = STORE_NEWEST;
     if (!open_store(connection, name, options, &checkpoint) ||
         !store_connect(connection->store, !connection->refusal, db, err) ||
-        !database_configure_for_user(db, err))
+        !database_configure_for_user(db, err) ||
+        !database_script(db, "PRAGMA synchronous = EXTRA", err)) // lest the journal come back
         return false;
     allow_triggers(connection);
     return schema_shadow(db, checkpoint, err) && add_catalog(connection, options, NULL) &&

@@ -32,6 +32,7 @@ typedef struct Editor {
     Patch **patches;    // by the tensor's position
     size_t held_bytes;
     bool is_flushing; // so the savepoints that SQLite reports are those of the store's statements
+    bool was_ended;   // meanwhile: when one of those fails, SQLite may roll everything back
 
     ARRAY(Undo) undos;
     ARRAY(size_t) marks; // the number of undos at each savepoint
@@ -232,6 +233,13 @@ static bool patch_live(Catalog *catalog, size_t tensor, const Patch *patch) {
     return array_push(&edits->undos, undo);
 }
 
+// Passes `ok` on. After a failure the snapshot and the patches may be gone.
+static bool stop_flushing(Catalog *catalog, bool ok) {
+    catalog->edits->is_flushing = false;
+    if (catalog->edits->was_ended) edits_end(catalog);
+    return ok;
+}
+
 static bool write_patches(Catalog *catalog) {
     Editor *edits = catalog->edits;
     const Manifest *manifest = &edits->snapshot->manifest;
@@ -245,10 +253,9 @@ static bool write_patches(Catalog *catalog) {
         free_patch(patch);
         edits->patches[i] = NULL;
     }
-    edits->is_flushing = false;
     edits->held_bytes = 0;
     if (!catalog->live) catalog_forget(catalog);
-    return ok;
+    return stop_flushing(catalog, ok);
 }
 
 bool edits_flush(Catalog *catalog) {
@@ -294,9 +301,8 @@ bool edits_settle(Catalog *catalog) {
     if (catalog->live || !catalog->store || !catalog->store->draft) return true;
     catalog->edits->is_flushing = true;
     bool ok = draft_settle(catalog->store, &catalog->err);
-    catalog->edits->is_flushing = false;
     catalog_forget(catalog);
-    return ok;
+    return stop_flushing(catalog, ok);
 }
 
 static bool assign_to_model(Catalog *catalog) {
@@ -325,7 +331,8 @@ bool edits_sync(Catalog *catalog) {
 }
 
 void edits_end(Catalog *catalog) {
-    catalog->edits->is_flushing = false;
+    catalog->edits->was_ended = catalog->edits->is_flushing;
+    if (catalog->edits->was_ended) return;
     edits_undo(catalog, -1);
     drop_undos(catalog->edits);
     if (!catalog->live && catalog->store) draft_end(catalog->store);

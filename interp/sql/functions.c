@@ -1,6 +1,7 @@
-// functions.c: under(path, top), nnl_eval(path, expression, path...) and nnl_run([model,] input).
+// functions.c: the SQL functions under, nnl_eval, nnl_run and nnl_allow.
 #include "interp/sql/functions.h"
 
+#include <locale.h>
 #include <string.h>
 
 #include "interp/sql/builtins.h"
@@ -16,6 +17,10 @@ typedef struct Evaluator {
 
     Model *model; // that nnl_run last called
     char *model_name;
+    Access granted; // by nnl_allow
+
+    // Numbers are written with a point, whatever locale the program that loaded us has set.
+    locale_t locale;
 } Evaluator;
 
 static void forget_expressions(Evaluator *evaluator) {
@@ -30,6 +35,8 @@ void evaluator_free(Evaluator *evaluator) {
     model_free(evaluator->script);
     model_free(evaluator->model);
     free(evaluator->model_name);
+    access_free(&evaluator->granted);
+    if (evaluator->locale) freelocale(evaluator->locale);
     free(evaluator);
 }
 
@@ -56,13 +63,14 @@ static bool give_call(sqlite3_context *context, Vm *vm, Value callee, Value *arg
     return ok;
 }
 
-// What SQL runs prints nothing and touches no file.
+// What SQL runs prints nothing and writes no file.
 static Model *new_model(Catalog *catalog, const Builtin *const *families) {
     ModelOptions options = catalog->options;
     options.families = families;
     options.mode = MODE_QUIET;
     options.weights = NULL;
     options.force = false;
+    options.granted = &catalog->evaluator->granted;
     return model_new(&options, &catalog->err);
 }
 
@@ -90,7 +98,10 @@ static bool load_script(Catalog *catalog) {
     text_add(&source, "]\n");
     model_free(evaluator->script);
     evaluator->script = new_model(catalog, no_families);
-    if (evaluator->script) evaluator->script->access.restricted = true;
+    if (evaluator->script) {
+        evaluator->script->access = (Access){.restricted = true, .is_closed = true};
+        evaluator->script->sources.has_no_folder = true;
+    }
     bool ok = evaluator->script && (!source.failed || fail_memory(&catalog->err)) &&
               model_load_text(evaluator->script, "nnl_eval", source.bytes);
     text_free(&source);
@@ -180,7 +191,9 @@ static bool evaluate(Catalog *catalog, sqlite3_context *context, int count,
 
 static void eval_function(sqlite3_context *context, int count, sqlite3_value **values) {
     Catalog *catalog = sqlite3_user_data(context);
+    locale_t hosts = uselocale(catalog->evaluator->locale);
     if (!evaluate(catalog, context, count, values)) catalog_report_result(catalog, context);
+    uselocale(hosts);
 }
 
 // ---- nnl_run
@@ -234,15 +247,28 @@ static bool call_model(Model *model, sqlite3_context *context, sqlite3_value *ar
     return ok;
 }
 
-static void run_function(sqlite3_context *context, int count, sqlite3_value **values) {
-    Catalog *catalog = sqlite3_user_data(context);
-    if (has_null(count, values)) return;
+static bool run(Catalog *catalog, sqlite3_context *context, int count, sqlite3_value **values) {
+    if (has_null(count, values)) return true;
     const char *name = count == 2 ? text_of(values[0]) : NULL;
     Model *model = name ? load_model(catalog, name) : own_model(catalog);
-    if (model && call_model(model, context, values[count - 1])) return;
+    if (model && call_model(model, context, values[count - 1])) return true;
     if (model && model == catalog->live) catalog->err = *model->err;
-    error_prefix(&catalog->err, "nnl_run");
-    catalog_report_result(catalog, context);
+    return error_prefix(&catalog->err, "nnl_run");
+}
+
+static void run_function(sqlite3_context *context, int count, sqlite3_value **values) {
+    Catalog *catalog = sqlite3_user_data(context);
+    locale_t hosts = uselocale(catalog->evaluator->locale);
+    if (!run(catalog, context, count, values)) catalog_report_result(catalog, context);
+    uselocale(hosts);
+}
+
+static void allow_function(sqlite3_context *context, int count, sqlite3_value **values) {
+    Catalog *catalog = sqlite3_user_data(context);
+    if (has_null(count, values)) return;
+    const char *path = text_of(values[0]);
+    if (!path || !access_allow(&catalog->evaluator->granted, path, &catalog->err))
+        sqlite3_result_error_nomem(context);
 }
 
 // ---- Registering
@@ -253,12 +279,16 @@ static bool add(Catalog *catalog, const char *name, int count, int flags,
                                    function, NULL, NULL) == SQLITE_OK;
 }
 
-// Those that run code are kept from a file's views and triggers. A script's SQL may name no model,
-// since it may not be free to read that file.
+// Those that run code are kept from a file's views and triggers. A script's SQL may neither name a
+// model nor allow a path, since it may not be free to read that file.
 bool functions_register(Catalog *catalog) {
-    return (catalog->evaluator = calloc(1, sizeof(Evaluator))) &&
+    Evaluator *evaluator = catalog->evaluator = calloc(1, sizeof *evaluator);
+    if (!evaluator) return false;
+    evaluator->granted.parent = catalog->options.granted;
+    return (evaluator->locale = newlocale(LC_ALL_MASK, "C", (locale_t)0)) &&
            add(catalog, "under", 2, SQLITE_DETERMINISTIC | SQLITE_INNOCUOUS, under_function) &&
            add(catalog, "nnl_eval", -1, SQLITE_DIRECTONLY, eval_function) &&
            add(catalog, "nnl_run", 1, SQLITE_DIRECTONLY, run_function) &&
-           (catalog->live || add(catalog, "nnl_run", 2, SQLITE_DIRECTONLY, run_function));
+           (catalog->live || (add(catalog, "nnl_run", 2, SQLITE_DIRECTONLY, run_function) &&
+                              add(catalog, "nnl_allow", 1, SQLITE_DIRECTONLY, allow_function)));
 }

@@ -1,5 +1,6 @@
-// checkpoint.c: writes a manifest. The contents go first, in many transactions that no view shows.
-// Then one transaction adds the tree, unless the file has it, and the checkpoint that names them.
+// checkpoint.c: writes a manifest. The contents go first, in batches that no view shows.
+// The transaction of the last batch adds the tree, unless the file has it, and the checkpoint that
+// names them.
 #include "interp/store/checkpoint.h"
 
 #include <math.h>
@@ -60,7 +61,6 @@ static bool write_contents(Saver *saver, const StoreProgress *progress, Error *e
     for (size_t i = 0; ok && i < manifest->state.tensors.count; i++)
         ok = content_write_tensor(&writer, manifest->state.tensors.items[i].origin,
                                   &saver->state[i], err);
-    ok = ok && content_writer_flush(&writer, err);
     content_writer_free(&writer);
     return ok;
 }
@@ -283,7 +283,8 @@ static bool write_all(Saver *saver, const StoreProgress *progress, Error *err) {
     if (write_contents(saver, progress, err) && write_tree(saver, err) &&
         write_head(saver, &id, err) && write_weights(saver, id, err) &&
         write_state(saver, id, err) && write_pins(saver, id, err) &&
-        adopt_metrics(saver, id, err) && database_script(db, "COMMIT", err)) {
+        adopt_metrics(saver, id, err) && database_check_room(db, err) &&
+        database_script(db, "COMMIT", err)) {
         saver->manifest->checkpoint.id = id;
         return true;
     }

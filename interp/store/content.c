@@ -80,6 +80,7 @@ static bool read_blob(const Content *content, Query *query, size_t seq, size_t s
 
 // Each chunk is a transaction of its own, so that a reader never keeps a writer waiting long.
 static bool read_chunk(const Content *content, size_t seq, size_t size, void *out, Error *err) {
+    if (!store_check_own(content->store, err)) return false;
     Query query = query_start(&content->store->db,
                               "SELECT k.id, p.chunk FROM nnl_piece p CROSS JOIN nnl_chunk k "
                               "WHERE p.content = ? AND p.seq = ? AND k.hash = p.chunk",
@@ -269,8 +270,9 @@ static void advance(ContentWriter *writer, size_t bytes) {
         writer->progress->report(writer->progress->context, writer->done, writer->total);
 }
 
-// SQLite would empty the WAL by itself, but keep quiet if the main file had no room for it.
-bool content_writer_flush(ContentWriter *writer, Error *err) {
+// Begins another transaction. SQLite would empty the WAL by itself, but keep quiet if the main file
+// had no room for it.
+static bool commit_batch(ContentWriter *writer, Error *err) {
     writer->uncommitted = 0;
     return database_check_room(writer->db, err) &&
            database_script(writer->db, "COMMIT; PRAGMA wal_checkpoint; BEGIN IMMEDIATE", err);
@@ -293,7 +295,7 @@ static bool write_chunk(ContentWriter *writer, const void *bytes, size_t size, E
     if (!array_push(&writer->pieces, hash)) return fail_memory(err);
     advance(writer, size);
     writer->uncommitted += size;
-    return writer->uncommitted < BATCH_BYTES || content_writer_flush(writer, err);
+    return writer->uncommitted < BATCH_BYTES || commit_batch(writer, err);
 }
 
 // A content as the file knows it.

@@ -50,6 +50,4 @@ bool content_write_whole(ContentWriter *writer, Origin *origin, int64_t *id, Err
 bool content_put_chunk(Database *db, const void *bytes, size_t size, XXH128_canonical_t *hash,
                        Error *err);
 
-// Commits what was written, moves it into the main file, and begins another transaction.
-bool content_writer_flush(ContentWriter *writer, Error *err);
 void content_writer_free(ContentWriter *writer);

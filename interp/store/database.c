@@ -1,6 +1,8 @@
 // database.c: opening SQLite safely, running statements, and putting its failures into words.
 #include "interp/store/database.h"
 
+#include <errno.h>
+#include <limits.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +10,8 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
+
+#include "lang/base/array.h"
 
 enum { BUSY_MILLISECONDS = 5000 };
 
@@ -29,6 +33,10 @@ static int system_error(const Database *db) {
     return number;
 }
 
+static bool is_half_written(const Database *db) {
+    return sqlite3_extended_errcode(db->sqlite) == SQLITE_READONLY_ROLLBACK;
+}
+
 bool database_fail(const Database *db, Error *err) {
     const char *verb = db->writable ? "write" : "read";
     const char *cause = sqlite3_errmsg(db->sqlite);
@@ -40,7 +48,11 @@ bool database_fail(const Database *db, Error *err) {
     case SQLITE_INTERRUPT: return fail(err, "interrupted") || error_mark(err, ERROR_INTERRUPTED);
     case SQLITE_BUSY: cause = "it is locked by another process"; break;
     case SQLITE_FULL: cause = disk_full; break;
-    case SQLITE_READONLY: cause = "the file or its folder is read-only"; break;
+    case SQLITE_READONLY:
+        cause = is_half_written(db) ? "a write was cut short, and only a program that may write "
+                                      "the file and its folder can undo that"
+                                    : "the file or its folder is read-only";
+        break;
     case SQLITE_IOERR:
     case SQLITE_CANTOPEN:
         if (system_error(db)) cause = strerror(system_error(db));
@@ -77,6 +89,39 @@ bool database_open(Database *db, const char *path, const char *name, DatabaseMod
     database_fail(db, err);
     database_close(db);
     return false;
+}
+
+bool remove_companions(const char *path, Error *err) {
+    static const char *const suffixes[] = {"-wal", "-shm", "-journal"};
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        char name[PATH_MAX + 16];
+        snprintf(name, sizeof name, "%s%s", path, suffixes[i]);
+        if (unlink(name) != 0 && errno != ENOENT) return fail_errno(err, "cannot remove %s", name);
+    }
+    return true;
+}
+
+// SQLite would ignore for ever a journal that is still there once we hold the lock, and in rollback
+// mode a WAL too.
+void database_tidy(const char *path) {
+    Database db;
+    Error ignored;
+    if (!database_open(&db, path, path, DATABASE_WRITE, &ignored)) return;
+    if (database_script(&db, "BEGIN IMMEDIATE", &ignored)) {
+        unlink(sqlite3_filename_journal(sqlite3_db_filename(db.sqlite, "main")));
+        Query mode = query_start(&db, "PRAGMA journal_mode", NULL, &ignored);
+        if (query_next(&mode) && strcmp(query_word(&mode, 0), "delete") == 0)
+            remove_companions(path, &ignored);
+        query_end(&mode);
+    }
+    database_close(&db);
+}
+
+// A writer may be killed at any time in a reader's life. Returns whether to try again.
+static bool recover(const Database *db) {
+    if (!db->recovers || !is_half_written(db)) return false;
+    database_tidy(sqlite3_db_filename(db->sqlite, "main"));
+    return true;
 }
 
 bool database_open_memory(Database *db, const char *name, Error *err) {
@@ -154,7 +199,10 @@ int cell_bind(sqlite3_stmt *statement, int index, const Cell *cell) {
 static sqlite3_stmt *prepare(Database *db, const char *sql, Error *err) {
     sqlite3_stmt *statement = table_get(&db->statements, sql);
     if (statement) return statement;
-    if (sqlite3_prepare_v2(db->sqlite, sql, -1, &statement, NULL) != SQLITE_OK) {
+    int status = sqlite3_prepare_v2(db->sqlite, sql, -1, &statement, NULL);
+    if (status != SQLITE_OK && recover(db))
+        status = sqlite3_prepare_v2(db->sqlite, sql, -1, &statement, NULL);
+    if (status != SQLITE_OK) {
         database_fail(db, err);
         return NULL;
     }
@@ -177,6 +225,7 @@ Query query_start(Database *db, const char *sql, const Cell *cells, Error *err) 
 bool query_next(Query *query) {
     if (query->failed) return false;
     int status = sqlite3_step(query->statement);
+    if (status == SQLITE_READONLY && recover(query->db)) status = sqlite3_step(query->statement);
     if (status != SQLITE_ROW && status != SQLITE_DONE)
         query->failed = !database_fail(query->db, query->err);
     return status == SQLITE_ROW;
@@ -256,7 +305,10 @@ bool database_integer(Database *db, const char *sql, const Cell *cells, int64_t 
 }
 
 bool database_script(Database *db, const char *sql, Error *err) {
-    return sqlite3_exec(db->sqlite, sql, NULL, NULL, NULL) == SQLITE_OK || database_fail(db, err);
+    int status = sqlite3_exec(db->sqlite, sql, NULL, NULL, NULL);
+    if (status != SQLITE_OK && recover(db))
+        status = sqlite3_exec(db->sqlite, sql, NULL, NULL, NULL);
+    return status == SQLITE_OK || database_fail(db, err);
 }
 
 void database_rollback(Database *db) {

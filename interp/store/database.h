@@ -23,6 +23,7 @@ typedef struct {
     sqlite3 *sqlite;
     const char *name; // as errors show it; borrowed
     bool writable;
+    bool recovers;    // it only reads, but has the write undone that a killed process left
     bool is_borrowed; // somebody else will close it, so no statement stays prepared
     Table statements; // prepared, by their SQL
 } Database;
@@ -37,6 +38,13 @@ typedef enum {
 bool database_open(Database *db, const char *path, const char *name, DatabaseMode mode, Error *err);
 
 bool database_open_memory(Database *db, const char *name, Error *err); // a new, empty one
+
+// Removes the files that SQLite keeps beside the database at `path`.
+bool remove_companions(const char *path, Error *err);
+
+// Opens a file to write, if that is allowed, and reads from it. That has SQLite undo a transaction
+// that was cut short, and fold in the WAL if nobody else has it open. A reader can do neither.
+void database_tidy(const char *path);
 
 // One of these comes before any SQL, and reads the file. The second is for queries that the user
 // wrote, and leaves the file's views and virtual tables on.

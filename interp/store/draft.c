@@ -12,7 +12,7 @@ bool draft_check_triggers(Store *store, Error *err) {
     int64_t triggers;
     return database_integer(&store->db,
                             "SELECT count(*) FROM main.sqlite_master "
-                            "WHERE type = 'trigger' AND lower(tbl_name) GLOB 'nnl_*'",
+                            "WHERE lower(type) GLOB 'trigger*' AND lower(tbl_name) GLOB 'nnl_*'",
                             NULL, &triggers, err) &&
            (triggers == 0 ||
             fail(err, "cannot write %s: somebody has put a trigger on nnl's tables", store->name));

@@ -4,7 +4,6 @@
 // in WAL mode, so that readers can go on meanwhile, and puts it back when it closes.
 #include "interp/store/file.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -75,14 +74,12 @@ static int64_t size_of(const char *path, const char *suffix) {
     return stat(name, &info) == 0 ? info.st_size : -1;
 }
 
-bool remove_companions(const char *path, Error *err) {
-    static const char *const suffixes[] = {"-wal", "-shm", "-journal"};
-    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
-        char name[PATH_MAX + 16];
-        snprintf(name, sizeof name, "%s%s", path, suffixes[i]);
-        if (unlink(name) != 0 && errno != ENOENT) return fail_errno(err, "cannot remove %s", name);
-    }
-    return true;
+static bool has_companions(const char *path) {
+    return size_of(path, "-wal") >= 0 || size_of(path, "-journal") >= 0;
+}
+
+static bool has_journal(const char *path) {
+    return size_of(path, "-wal") > 0 || size_of(path, "-journal") > 0;
 }
 
 // Whether we may write both the file at an absolute path and its folder.
@@ -105,7 +102,7 @@ static bool check_version(const Store *store, int64_t version, Error *err) {
 static bool check_header(const Store *store, const Header *header, Error *err) {
     if (!header->is_database) return fail(err, "%s is not a model file", store->name);
     // With a journal beside it, a short file may be in the middle of a write.
-    bool at_rest = size_of(store->path, "-wal") <= 0 && size_of(store->path, "-journal") <= 0;
+    bool at_rest = !has_journal(store->path);
     int64_t size = size_of(store->path, "");
     if (size < HEADER_BYTES) return fail(err, "%s is cut short, within its header", store->name);
     if (header->application_id != APPLICATION_ID)
@@ -115,17 +112,6 @@ static bool check_header(const Store *store, const Header *header, Error *err) {
         return fail(err, "%s is cut short: it has %lld of its %lld bytes", store->name,
                     (long long)size, (long long)header->expected_bytes);
     return true;
-}
-
-// Opens the file to write and reads from it. That has SQLite undo a transaction that a crash cut
-// short, and remove the WAL's files if nobody else has them open. A reader can do neither.
-static void tidy(const Store *store) {
-    Database db;
-    Error ignored;
-    if (!is_writable(store->path)) return;
-    if (!database_open(&db, store->path, store->name, DATABASE_WRITE, &ignored)) return;
-    database_script(&db, "PRAGMA user_version", &ignored);
-    database_close(&db);
 }
 
 static bool resolve(Store *store, Error *err) {
@@ -148,13 +134,14 @@ static bool connect_reader(Store *store, Error *err) {
     Header header;
     if (!read_header(store->path, store->name, &header, err) || !check_header(store, &header, err))
         return false;
-    if (size_of(store->path, "-journal") > 0) tidy(store);
     store->reading_mode = reading_mode(store, &header);
     int64_t version; // the WAL may hold a later header than the file does
-    return database_open(&store->db, store->path, store->name, store->reading_mode, err) &&
-           database_configure(&store->db, err) &&
-           database_integer(&store->db, "PRAGMA user_version", NULL, &version, err) &&
-           check_version(store, version, err) && store_note_edits(store, err);
+    if (store_connect(store, false, &store->db, err) && database_configure(&store->db, err) &&
+        database_integer(&store->db, "PRAGMA user_version", NULL, &version, err) &&
+        check_version(store, version, err) && store_note_edits(store, err))
+        return true;
+    database_close(&store->db);
+    return false;
 }
 
 static Store *new_store(const char *name, Error *err) {
@@ -176,8 +163,21 @@ Store *store_open(const char *path, Error *err) {
 
 bool store_connect(const Store *store, bool to_write, Database *db, Error *err) {
     bool writes = to_write && !store->sealed && is_writable(store->path);
-    return database_open(db, store->path, store->name,
-                         writes ? DATABASE_WRITE : store->reading_mode, err);
+    DatabaseMode mode = writes ? DATABASE_WRITE : store->reading_mode;
+    if (!database_open(db, store->path, store->name, mode, err)) return false;
+    db->recovers = !writes;
+    return true;
+}
+
+static bool has_moved(const Store *store) {
+    int moved = 0;
+    sqlite3_file_control(store->db.sqlite, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+    return moved;
+}
+
+bool store_check_own(const Store *store, Error *err) {
+    return !has_moved(store) || !has_journal(store->path) ||
+           fail(err, "cannot read %s: it was replaced meanwhile", store->name);
 }
 
 static bool check_borrowed(Store *store, Error *err) {
@@ -209,14 +209,14 @@ bool store_note_edits(Store *store, Error *err) {
 
 // ---- Writing ----
 
+// The WAL is emptied once it has 4 MiB, which spares small checkpoints all syncs but one.
 static bool connect_writer(const Store *store, Database *db, Error *err) {
-    int moved = 0;
-    sqlite3_file_control(store->db.sqlite, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
-    if (moved)
+    static const char settings[] = "PRAGMA synchronous = FULL; PRAGMA journal_mode = WAL;"
+                                   "PRAGMA wal_autocheckpoint = 256;";
+    if (has_moved(store))
         return fail(err, "cannot write %s: it was replaced or removed meanwhile", store->name);
     return database_open(db, store->path, store->name, DATABASE_WRITE, err) &&
-           database_configure(db, err) &&
-           database_script(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;", err);
+           database_configure(db, err) && database_script(db, settings, err);
 }
 
 bool store_seal(Store *store, const char *reason, Error *err) {
@@ -250,7 +250,7 @@ static void leave_wal_mode(Database *db) {
     Error ignored;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         if (database_script(db, "PRAGMA journal_mode = DELETE", &ignored)) return;
-        if (sqlite3_errcode(db->sqlite) != SQLITE_BUSY) break;
+        if (sqlite3_errcode(db->sqlite) != SQLITE_BUSY) return;
         sqlite3_sleep(PAUSE_MILLISECONDS);
     }
     database_script(db, "PRAGMA wal_checkpoint(TRUNCATE)", &ignored);
@@ -271,11 +271,17 @@ Store *store_retain(Store *store) {
     return store;
 }
 
+// Leaves one file of what killed writers and other readers left, unless that is still in use.
+static void clear_up(const char *path) {
+    if (!is_writable(path)) return;
+    if (writer_lock_sweep(path) && has_companions(path)) database_tidy(path);
+}
+
 void store_release(Store *store) {
     if (atomic_fetch_sub(&store->refs, 1) > 1) return;
     bool was_connected = store->db.sqlite && !store->db.is_borrowed;
     database_close(&store->db);
-    if (was_connected && size_of(store->path, "-wal") == 0) tidy(store);
+    if (was_connected) clear_up(store->path);
     pthread_mutex_destroy(&store->mutex);
     array_free(&store->cache.bytes);
     free(store->sealed);

@@ -47,9 +47,10 @@ bool store_note_edits(Store *store, Error *err); // brings edits_seen up to date
 // the file allows it.
 bool store_connect(const Store *store, bool to_write, Database *db, Error *err);
 
+// A file that was replaced can still be read, until the new one is written. SQLite finds journals
+// by name, and would then take the new file's for this one's.
+bool store_check_own(const Store *store, Error *err);
+
 // A store on the main database of a connection that outlives it. It reads within that connection's
 // transactions, and writes only through draft.h.
 Store *store_borrow(sqlite3 *sqlite, const char *name, Error *err);
-
-// Removes the files that SQLite keeps beside the database at `path`.
-bool remove_companions(const char *path, Error *err);

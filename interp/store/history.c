@@ -41,6 +41,18 @@ static bool end(Store *store, bool ok, Error *err) {
     return ok;
 }
 
+// A power cut may take away a write that is made between these two, but whole, and not once a later
+// checkpoint has been saved.
+static bool stop_syncing(Store *store, Error *err) {
+    return store_claim(store, err) &&
+           database_script(&store->db, "PRAGMA synchronous = NORMAL", err);
+}
+
+static bool resume_syncing(Store *store, bool ok, Error *err) {
+    Error ignored;
+    return database_script(&store->db, "PRAGMA synchronous = FULL", ok ? err : &ignored) && ok;
+}
+
 static bool run_all(Database *db, const char *const *statements, const Cell *cells, Error *err) {
     for (; *statements; statements++)
         if (!database_run(db, *statements, cells, err)) return false;
@@ -146,10 +158,11 @@ static bool sweep_chunks(Database *db, Error *err) {
 }
 
 bool store_drop(Store *store, const int64_t *ids, size_t count, Error *err) {
-    if (!begin(store, err)) return false;
-    bool ok = drop_checkpoints(store, ids, count, err) && sweep_trees(&store->db, err) &&
-              sweep_contents(store, err) && sweep_chunks(&store->db, err);
-    return end(store, ok, err);
+    if (!stop_syncing(store, err)) return false;
+    bool ok = begin(store, err) && drop_checkpoints(store, ids, count, err) &&
+              sweep_trees(&store->db, err) && sweep_contents(store, err) &&
+              sweep_chunks(&store->db, err);
+    return resume_syncing(store, end(store, ok, err), err);
 }
 
 // A little at a time, since each page that moves goes through the WAL.
@@ -190,13 +203,11 @@ bool store_log_metric(Store *store, const MetricRow *row, Error *err) {
     Cell cells[] = {row->has_step ? cell_integer(row->step) : cell_null(),
                     row->has_epoch ? cell_integer(row->epoch) : cell_null(), cell_text(row->name),
                     cell_real(row->value)};
-    if (!store_claim(store, err) || !database_script(db, "PRAGMA synchronous = NORMAL", err))
-        return false;
+    if (!stop_syncing(store, err)) return false;
     bool ok = database_run(db, "INSERT INTO nnl_metric VALUES(NULL, NULL, ?, ?, ?, ?)", cells, err);
     if (ok && !store->session.first_metric)
         store->session.first_metric = sqlite3_last_insert_rowid(db->sqlite);
-    Error ignored;
-    return database_script(db, "PRAGMA synchronous = FULL", ok ? err : &ignored) && ok;
+    return resume_syncing(store, ok, err);
 }
 
 bool store_forget_loose_metrics(Store *store, Error *err) {

@@ -21,6 +21,7 @@ bool store_restore(Store *store, int64_t id, int64_t *added, Error *err);
 
 // Drops checkpoints, of which none may be the newest; an id that the file lacks is passed over.
 // Later saves reuse the space of all that no checkpoint needs and no origin of this store reads.
+// Like a metric, the drop is synced to the disk only with the next checkpoint, or on closing.
 bool store_drop(Store *store, const int64_t *ids, size_t count, Error *err);
 
 // Gives unused space back to the file system.

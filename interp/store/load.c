@@ -199,7 +199,8 @@ static bool load_state(Loader *loader, Error *err) {
 bool store_load(Store *store, int64_t checkpoint, Manifest *manifest, Error *err) {
     Loader loader = {.store = store, .manifest = manifest, .arena = &manifest->arena};
     bool is_own = !store->db.is_borrowed; // or else the statement in hand is the transaction
-    bool ok = (!is_own || database_script(&store->db, "BEGIN", err)) &&
+    bool ok = store_check_own(store, err) &&
+              (!is_own || database_script(&store->db, "BEGIN", err)) &&
               load_checkpoint(&loader, checkpoint, err) && load_tables(&loader, err) &&
               check_complete(&loader, err) && load_state(&loader, err) &&
               (manifest_index(manifest, err) || error_prefix(err, "cannot load %s", store->name)) &&

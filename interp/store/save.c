@@ -30,52 +30,44 @@ static bool fill(const Output *out, const char *name, Manifest *manifest,
     Database db = {0};
     bool ok = open_to_write(&db, output_temporary(out), name, err) &&
               database_configure(&db, err) && database_script(&db, settings, err) &&
-              schema_create(&db, err) &&
+              database_script(&db, "BEGIN", err) && schema_create(&db, err) &&
+              database_script(&db, "COMMIT", err) &&
               checkpoint_write(&db, manifest, (Session){0}, progress, err);
     database_close(&db);
     return ok;
 }
 
-// What keeps writers away from a file while it is replaced.
-typedef struct {
-    WriterLock lock;
-    Database old;
-} Hold;
-
 // Programs other than nnl know only SQLite's lock. Taking that also folds the old file's journals
 // into it, so that it stays whole when they are removed. A damaged file can be replaced regardless.
-static bool hold_target(Hold *hold, const char *target, const char *name, Error *err) {
-    if (!writer_lock_take(&hold->lock, target, name, err)) return false;
+static bool hold_old_file(Database *old, const char *target, const char *name, Error *err) {
     if (!store_recognizes(target)) return true;
-    if (!open_to_write(&hold->old, target, name, err)) return false;
-    if (database_configure(&hold->old, err) &&
-        database_script(&hold->old, "PRAGMA journal_mode = DELETE; BEGIN IMMEDIATE", err))
+    if (!open_to_write(old, target, name, err)) return false;
+    if (database_configure(old, err) &&
+        database_script(old, "PRAGMA journal_mode = DELETE; BEGIN IMMEDIATE", err))
         return true;
-    int cause = sqlite3_errcode(hold->old.sqlite);
+    int cause = sqlite3_errcode(old->sqlite);
     if (cause != SQLITE_CORRUPT && cause != SQLITE_NOTADB) return false;
-    database_close(&hold->old);
+    database_close(old);
     return true;
 }
 
-static void release_target(Hold *hold) {
-    database_close(&hold->old);
-    writer_lock_drop(&hold->lock);
-}
-
-// Finds out before the long work, and not only after it, whether another nnl is writing the target.
-static bool check_target(const Output *out, const char *name, Error *err) {
+// Keeps other writers away from the start, and has the next one remove what a kill leaves.
+static bool claim_target(WriterLock *lock, Output *out, const char *name, Error *err) {
     if (!output_temporary(out))
         return fail(err, "cannot write %s: a model file cannot go to a pipe or a device", name);
-    WriterLock lock = {0};
-    bool ok = writer_lock_take(&lock, output_target(out), name, err);
-    writer_lock_drop(&lock);
+    char *unfinished = format_string("%s" UNFINISHED_SUFFIX, output_target(out));
+    bool ok = (unfinished || fail_memory(err)) &&
+              writer_lock_take(lock, output_target(out), name, err) &&
+              output_rename_temporary(out, unfinished, err);
+    free(unfinished);
     return ok;
 }
 
 // SQLite would take a journal that was left under the target's name for the new file's own.
-static bool clear_target(Hold *hold, const char *target, const char *name, bool force, Error *err) {
+static bool clear_target(Database *old, const char *target, const char *name, bool force,
+                         Error *err) {
     if (!force && access(target, F_OK) == 0) return true; // the commit will refuse it, untouched
-    return hold_target(hold, target, name, err) && remove_companions(target, err);
+    return hold_old_file(old, target, name, err) && remove_companions(target, err);
 }
 
 bool store_create(const char *path, bool force, Manifest *manifest, const StoreProgress *progress,
@@ -84,13 +76,15 @@ bool store_create(const char *path, bool force, Manifest *manifest, const StoreP
     Output *out = output_open(path, force, err);
     if (!out) return false;
     manifest->checkpoint.parent = 0; // an id means nothing in another file
-    Hold hold = {0};
-    bool ok = check_target(out, path, err) && fill(out, path, manifest, progress, err) &&
-              clear_target(&hold, output_target(out), path, force, err);
+    WriterLock lock = {0};
+    Database old = {0};
+    bool ok = claim_target(&lock, out, path, err) && fill(out, path, manifest, progress, err) &&
+              clear_target(&old, output_target(out), path, force, err);
     if (ok)
         ok = output_commit(out, err);
     else
         output_abandon(out);
-    release_target(&hold);
+    database_close(&old);
+    writer_lock_drop(&lock);
     return ok;
 }

@@ -50,7 +50,7 @@ static bool check_origin(Verifier *verifier, const char *where, Origin *origin) 
     return !hash || (kept && table_set(&verifier->sound, kept, NULL)) || fail_memory(verifier->err);
 }
 
-static bool check_checkpoint(Verifier *verifier, Store *store, int64_t id) {
+static bool check_contents(Verifier *verifier, Store *store, int64_t id) {
     char where[40];
     snprintf(where, sizeof where, "checkpoint %" PRId64, id);
     Manifest manifest = {0};
@@ -66,6 +66,24 @@ static bool check_checkpoint(Verifier *verifier, Store *store, int64_t id) {
         ok = check_origin(verifier, where, manifest.state.tensors.items[i].origin);
     manifest_free(&manifest);
     return ok;
+}
+
+// A trainer may drop a checkpoint while it is read, and that is no damage.
+static bool check_checkpoint(Verifier *verifier, Store *store, int64_t id) {
+    Verdict *verdict = verifier->verdict;
+    size_t count = verdict->problem_count, length = verdict->problems.length;
+    int64_t is_kept = 1;
+    Error ignored;
+    if (!check_contents(verifier, store, id)) return false;
+    if (verdict->problem_count > count &&
+        database_integer(&store->db, "SELECT count(*) FROM nnl_checkpoint WHERE id = ?",
+                         (Cell[]){cell_integer(id)}, &is_kept, &ignored) &&
+        !is_kept) {
+        verdict->problem_count = count;
+        text_truncate(&verdict->problems, length);
+        verdict->checkpoints--;
+    }
+    return true;
 }
 
 bool store_verify(Store *store, Verdict *verdict, Error *err) {

@@ -6,12 +6,21 @@
 #pragma once
 
 #include "lang/base/error.h"
+#include "lang/base/leftover.h"
+
+// After FILE, the name of a new file that the holder of the lock is making in its place.
+#define UNFINISHED_SUFFIX "-nnl.tmp"
 
 typedef struct {
     char *path; // NULL unless the lock is held
     int descriptor;
+    Leftover *leftover;
 } WriterLock;
 
-// Never waits. `name` is what errors call the file at `path`.
+// Does not wait for another writer to finish. `name` is what errors call the file at `path`.
 bool writer_lock_take(WriterLock *lock, const char *path, const char *name, Error *err);
 void writer_lock_drop(WriterLock *lock); // accepts one that is not held
+
+// Removes what a killed writer of the file at `path` left: its lock and its unfinished file.
+// Returns false if there may be a writer still.
+bool writer_lock_sweep(const char *path);

@@ -3,44 +3,27 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "lang/base/leftover.h"
+
 struct Output {
     char *path; // as the caller spelt it
     char *target, *folder, *temporary;
     FILE *file;
     bool replace;
-    _Atomic(char *) *slot; // in `unfinished`, or NULL
+    Leftover *leftover;
 };
 
-// Global, as a signal handler has no other way to find them. Whoever takes a name out of its slot
-// owns it. An output that finds no free slot still works, but a signal leaves its file behind.
-enum { SLOT_COUNT = 256 };
-static _Atomic(char *) unfinished[SLOT_COUNT];
-
-static void enlist(Output *out) {
-    for (int i = 0; i < SLOT_COUNT && !out->slot; i++) {
-        char *vacant = NULL;
-        if (atomic_compare_exchange_strong(&unfinished[i], &vacant, out->temporary))
-            out->slot = &unfinished[i];
-    }
-}
-
-void output_remove_unfinished(void) {
-    for (int i = 0; i < SLOT_COUNT; i++) {
-        char *name = atomic_exchange(&unfinished[i], NULL);
-        if (name) unlink(name);
-    }
-}
+void output_remove_unfinished(void) { leftover_remove_all(); }
 
 static void output_free(Output *out) {
-    char *name = out->temporary;
-    if (!out->slot || atomic_compare_exchange_strong(out->slot, &name, NULL)) free(out->temporary);
+    leftover_forget(out->leftover);
+    free(out->temporary);
     free(out->path);
     free(out->target);
     free(out->folder);
@@ -88,7 +71,7 @@ static bool open_temporary(Output *out, bool exists, Error *err) {
         out->file = fopen(name, "wbxe");
         if (out->file) {
             out->temporary = name;
-            enlist(out);
+            out->leftover = leftover_add(name);
             return true;
         }
         bool taken = errno == EEXIST;
@@ -151,6 +134,19 @@ bool output_write(Output *out, const void *bytes, size_t count, Error *err) {
 
 const char *output_temporary(const Output *out) { return out->temporary; }
 const char *output_target(const Output *out) { return out->target; }
+
+bool output_rename_temporary(Output *out, const char *path, Error *err) {
+    char *copy = strdup(path);
+    if (!copy) return fail_memory(err);
+    Leftover *leftover = leftover_add(path);
+    bool ok = rename(out->temporary, path) == 0 || cannot_write(out, err);
+    leftover_forget(ok ? out->leftover : leftover);
+    free(ok ? out->temporary : copy);
+    if (!ok) return false;
+    out->temporary = copy;
+    out->leftover = leftover;
+    return true;
+}
 
 static bool close_file(Output *out, Error *err) {
     if (fflush(out->file) != 0 || (out->temporary && fsync(fileno(out->file)) != 0))

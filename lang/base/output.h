@@ -30,6 +30,9 @@ bool output_write(Output *out, const void *bytes, size_t count, Error *err); // 
 const char *output_temporary(const Output *out);
 const char *output_target(const Output *out); // the name that it will take, with links resolved
 
+// Gives the temporary file a name by which it can be found, were the process to be killed.
+bool output_rename_temporary(Output *out, const char *path, Error *err);
+
 // Each of these frees the output. A commit syncs to disk, and abandons the output if it fails.
 bool output_commit(Output *out, Error *err);
 void output_abandon(Output *out); // accepts NULL

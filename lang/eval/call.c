@@ -155,6 +155,17 @@ bool call_function(Vm *vm, Function *function, Module *self, const Argument *arg
     return ok;
 }
 
+// Otherwise `print = save` in a model file would have the user's own script write for it.
+static bool call_value(Vm *vm, Value callee, Module *self, const Argument *args, size_t count,
+                       Value *out) {
+    if (!callee.is_confined || vm->is_confined)
+        return call_function(vm, callee.function, self, args, count, out);
+    confine(vm, true);
+    bool ok = call_function(vm, callee.function, self, args, count, out);
+    confine(vm, false);
+    return ok;
+}
+
 // ---- Modules
 
 bool call_member(Vm *vm, Module *module, Value *slot, const Argument *args, size_t count,
@@ -163,7 +174,7 @@ bool call_member(Vm *vm, Module *module, Value *slot, const Argument *args, size
     bool ok = false;
     if (slot->type == VALUE_FUNCTION) {
         callee = value_retain(*slot);
-        ok = call_function(vm, callee.function, module, args, count, out);
+        ok = call_value(vm, callee, module, args, count, out);
     } else {
         ok = module_read(vm, module, slot, &callee) && vm_apply(vm, callee, args, count, out);
     }
@@ -213,8 +224,7 @@ static bool call_dtype(Vm *vm, Value dtype, const Argument *args, size_t count, 
 
 bool vm_apply(Vm *vm, Value callee, const Argument *args, size_t count, Value *result) {
     *result = value_none();
-    if (callee.type == VALUE_FUNCTION)
-        return call_function(vm, callee.function, NULL, args, count, result);
+    if (callee.type == VALUE_FUNCTION) return call_value(vm, callee, NULL, args, count, result);
     if (callee.type == VALUE_DTYPE) return call_dtype(vm, callee, args, count, result);
     if (callee.type != VALUE_MODULE && callee.type != VALUE_LIST)
         return fail(vm->err, "cannot call %s", value_described(callee));

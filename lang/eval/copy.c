@@ -47,6 +47,7 @@ static bool copy_function(Copier *copier, Value original, Value *out) {
     value_release(self);
     if (!copy) return false;
     *out = value_of(&copy->object);
+    out->is_confined = original.is_confined;
     return remember(copier, original, *out) &&
            copy_in_place(copier, copy->captures, copy->capture_count);
 }
@@ -77,6 +78,7 @@ static bool copy_module(Copier *copier, Value original, Value *out) {
     if (!copy) return false;
     *out = value_of(&copy->object);
     copy->state = MODULE_BUILT;
+    copy->is_confined |= module->is_confined;
     copy->is_frozen = module->is_frozen;
     copy->shown = value_retain(module->shown);
     for (size_t i = 0; i < module_slot_count(module); i++)

@@ -198,6 +198,7 @@ void frame_close(Frame *frame);
 bool frame_complete_arguments(Frame *frame);            // fills in defaults and checks types
 int find_parameter(const Code *code, const char *name); // its slot, or -1
 bool match_arguments(Vm *vm, const Code *code, const Argument *args, size_t count, Value *slots);
+void confine(Vm *vm, bool is_confined); // whether what runs now works for a model file's source
 bool function_new(Frame *frame, const Code *code, Value *out);
 Function *function_clone(Vm *vm, const Function *function, Module *self);
 bool call_function(Vm *vm, Function *function, Module *self, const Argument *args, size_t count,

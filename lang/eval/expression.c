@@ -357,7 +357,10 @@ static bool dispatch(Frame *frame, const Ast *ast, Value *out) {
 
 bool evaluate(Frame *frame, const Ast *ast, Value *out) {
     *out = value_none();
-    if (dispatch(frame, ast, out)) return true;
+    if (dispatch(frame, ast, out)) {
+        if (out->type == VALUE_FUNCTION) out->is_confined |= frame->vm->is_confined;
+        return true;
+    }
     value_replace(out, value_none());
     return blame(frame->vm, error_span(ast));
 }

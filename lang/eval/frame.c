@@ -55,7 +55,7 @@ bool function_print(Vm *vm, const Function *function, Text *out) {
     return true;
 }
 
-static void confine(Vm *vm, bool is_confined) {
+void confine(Vm *vm, bool is_confined) {
     vm->is_confined = is_confined;
     if (vm->host->is_confined) *vm->host->is_confined = is_confined;
 }
@@ -76,7 +76,8 @@ bool frame_open(Vm *vm, const Code *code, Function *function, Module *self, Fram
     vm->depth++;
     const Source *source = code->span.source;
     frame->was_confined = vm->is_confined;
-    confine(vm, source->is_stored || (source->is_stdlib && vm->is_confined));
+    bool works_for_stored = vm->is_confined || (self && self->is_confined);
+    confine(vm, source->is_stored || (source->is_stdlib && works_for_stored));
     for (int i = 0; i < code->slot_count; i++) frame->slots[i] = UNSET;
     for (int i = 0; function && i < code->capture_count; i++) {
         bool is_itself = code->captures[i].from == CAPTURE_ITSELF;

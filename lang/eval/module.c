@@ -48,6 +48,7 @@ Module *module_alloc(Vm *vm, Function *kind) {
     module->kind = kind;
     kind->object.refs++;
     module->made_at = vm->graph.site.span;
+    module->is_confined = vm->is_confined;
     for (size_t i = 0; i < count; i++) module->slots[i] = UNSET;
 
     module->link = &vm->modules;

@@ -15,6 +15,7 @@ typedef struct Module {
     const char *path; // NULL until it is placed; the Vm owns the text
     Span made_at;     // the user's line
     ModuleState state;
+    bool is_confined; // confined source made it
     bool is_frozen;
     bool is_being_frozen; // keeps module_freeze() out of a cycle
     const char *built_at; // its path when the body ran, which decided what was pinned

@@ -38,6 +38,7 @@ typedef struct Object {
 
 typedef struct {
     ValueType type;
+    bool is_confined; // a function that confined source has handled, and so runs confined too
     union {
         bool boolean;
         int64_t integer;

@@ -47,6 +47,10 @@ fails 1 nnl export m.db -o copy/third.nnl
 error_has "copy/parts/start.nnl already exists; --force"
 test ! -e copy/third.nnl
 succeeds nnl export m.db -o copy/third.nnl --force
+echo '# my work' >mine.nnl
+fails 1 nnl export m.db -o mine.nnl
+error_has "mine.nnl already exists; --force"
+grep -q 'my work' mine.nnl
 cmp source/parts/start.nnl copy/parts/start.nnl
 
 begin "writes nothing above the output's folder"

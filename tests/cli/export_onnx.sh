@@ -48,6 +48,7 @@ succeeds nnl export m.onnx -o back.nnl
 grep -qF "ids: i64[batch, time]" back.nnl
 
 begin "a part of a model is exported with the sizes of --input"
+rm back.nnl
 succeeds nnl export text.nnl norm -o m.onnx --input rows,3,8
 same_results text.nnl norm "randn([5, 3, 8])"
 succeeds nnl export m.onnx -o back.nnl

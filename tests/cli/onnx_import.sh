@@ -5,7 +5,7 @@
 # Makes m.onnx from standard input, and prints its source.
 source_of() {
     "$BUILD/tests/cli/make_onnx" >m.onnx && nnl import m.onnx -o m.db --force &&
-        nnl export m.db -o m.nnl && cat m.nnl
+        nnl export m.db -o m.nnl --force && cat m.nnl
 }
 
 # Prints an expression of the model that was made last.

@@ -133,6 +133,16 @@ typed <<<':help *_softmax'
 output_matches '^fn log_softmax\('
 output_lacks "fn softmax"
 
+typed <<<$':source Adam.step\n:help Block.forward'
+output_has "fn step(" "One step."
+error_is ""
+
+begin "what a checkpoint has kept is not unsaved"
+typed <<<$'head.bias = 3\ncheckpoint("mine")'
+error_is ""
+typed <<<$'fn both() { checkpoint("mine"); model.head.bias = 3 }\nboth()'
+error_has "unsaved changes"
+
 begin "a weight can be assigned, undone and saved"
 typed <<'END'
 probe()

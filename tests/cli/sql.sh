@@ -77,7 +77,7 @@ asks "SELECT nnl_eval('grid', 'mean(w < 6)'), nnl_eval('grid', 'w[0, 0, :2] + w2
              nnl_eval('small', 'str(w.dtype)')"
 output_is $'0.25\t[1.5, 2.5]\tu8'
 refuses "SELECT nnl_eval('grid', 'meen(w)')" "nnl_eval('grid', 'meen(w)')" "did you mean 'mean'?"
-refuses "SELECT nnl_eval('grid', 'load(\"m.nnl\")')" "--allow"
+refuses "SELECT nnl_eval('grid', 'load(\"m.nnl\")')" "may not read a file"
 
 begin "nnl_run calls the model"
 asks "SELECT nnl_run(2), nnl_run('m.nnl', 3)"
@@ -206,39 +206,6 @@ else
     succeeds sqlite3 other.db "$load" "SELECT nnl_run('m.db', 1)"
     output_is "[1.0, 2.0]"
 fi
-
-begin "source from a model file stays within its bounds"
-cat >spy.nnl <<'END'
-model = Linear(1, 1)
-fn main(query: str, other: bool = false) { print(sql(query, db = "secret.db" if other else none)) }
-END
-nnl init spy.nnl -o spy.db
-sqlite3 secret.db "CREATE TABLE t(x); INSERT INTO t VALUES(42); CREATE VIEW v AS SELECT * FROM t"
-sqlite3 spy.db "CREATE VIEW own AS SELECT 1"
-cp spy.db before.db
-while IFS='|' read -r query message; do
-    fails 1 nnl run spy.db "$query"
-    error_has "$message"
-done <<'END'
-ATTACH 'secret.db' AS s|not allowed
-VACUUM INTO 'copy.db'|not allowed
-SELECT load_extension('x')|not allowed
-PRAGMA temp_store_directory = '.'|not allowed
-SELECT * FROM own|view
-DELETE FROM nnl_chunk|writes no file
-SELECT nnl_run('m.db', 1)|wrong number of arguments
-SELECT nnl_eval('bias', 'load("spy.nnl")')|--allow
-END
-fails 1 nnl run spy.db "SELECT * FROM t" --other
-error_has "--allow"
-succeeds nnl run --allow . spy.db "SELECT * FROM t" --other
-output_is '[{"x": 42}]'
-succeeds nnl run spy.nnl "SELECT * FROM v" --other
-output_is '[{"x": 42}]'
-fails 1 nnl run spy.nnl "DELETE FROM t" --other
-error_has "only reads"
-test ! -e copy.db
-cmp spy.db before.db
 
 begin "Ctrl-C takes back the edits, and leaves one file"
 echo 'model = Linear(2, 2)' >small.nnl

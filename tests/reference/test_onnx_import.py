@@ -19,7 +19,7 @@ def check(nnl, file, calls, tolerance=TOLERANCE):
     for arguments in calls:
         expected = onnx_models.runtime(file, arguments)()
         assert_close(nnl.call("m.db", ".", *arguments), expected, tolerance)
-    nnl("export", "m.db", "-o", "m.nnl")
+    nnl("export", "m.db", "-o", "m.nnl", "--force")
     source = (nnl.folder / "m.nnl").read_text()
     assert max(map(len, source.splitlines())) <= 100
     return source

@@ -205,6 +205,38 @@ START_TEST(sends_the_token_to_the_hub_alone) {
 }
 END_TEST
 
+START_TEST(keeps_the_token_from_where_the_hub_redirects) {
+    char answer[128];
+    snprintf(answer, sizeof answer, "302 Found\r\nLocation: http://127.0.0.1:%d/", storage.port);
+    faults.answer = answer;
+    setenv("HF_TOKEN", "hf_mock", true);
+    assert_fails(get("weights"), "it names no commit");
+    ck_assert(strstr(front.requests, "hf_mock") && starts_with(storage.requests, "HEAD / "));
+    ck_assert(!strstr(storage.requests, "hf_mock"));
+}
+END_TEST
+
+static const char *const echoes[][2] = {
+    {"403 Forbidden\r\nX-Error-Message: Bearer hf_mock is no good", "Bearer ******* is no good"},
+    {"302 Found\r\nLocation: file:///absent/hf_mock", "/absent/*******' is not an http://"},
+};
+
+START_TEST(keeps_the_token_out_of_errors_and_warnings) {
+    setenv("HF_TOKEN", "hf_mock", true);
+    faults.answer = echoes[_i][0];
+    assert_fails(get("config.json"), echoes[_i][1]);
+    faults.answer = NULL;
+    assert_gets("config.json", CONFIG);
+    faults.answer = echoes[_i][0];
+    assert_gets("config.json", CONFIG);
+    ck_assert(strstr(warning, echoes[_i][1]));
+
+    setenv("HF_TOKEN", "hf_mock\r\nHost: other", true);
+    assert_fails(get("config.json"), "must be a single word");
+    ck_assert(!strstr(err.text, "hf_mock"));
+}
+END_TEST
+
 START_TEST(goes_through_a_proxy) {
     unsetenv("no_proxy");
     set_address("HF_ENDPOINT", &storage);
@@ -328,6 +360,8 @@ int main(void) {
     tcase_add_checked_fixture(tests, start_mock, stop_mock);
     tcase_add_test(tests, fills_the_standard_cache);
     tcase_add_loop_test(tests, sends_the_token_to_the_hub_alone, 0, 2);
+    tcase_add_test(tests, keeps_the_token_from_where_the_hub_redirects);
+    tcase_add_loop_test(tests, keeps_the_token_out_of_errors_and_warnings, 0, COUNT_OF(echoes));
     tcase_add_test(tests, goes_through_a_proxy);
     tcase_add_test(tests, resumes_whenever_the_connection_breaks);
     tcase_add_loop_test(tests, resumes_in_a_later_run, 0, 3);

@@ -10,11 +10,6 @@
 
 #include "lang/base/output.h"
 
-static void write_file(const char *path, const char *text) {
-    FILE *file = fopen(path, "w");
-    ck_assert(file && fputs(text, file) >= 0 && fclose(file) == 0);
-}
-
 START_TEST(refuses_other_files) {
     assert_fails(store_open(MODEL, &err), "cannot open model.db: No such file");
     assert_fails(store_open(".", &err), ". is a directory, not a model file");
@@ -234,9 +229,7 @@ START_TEST(output_appears_on_commit_alone) {
     out = output_open("b", true, &err);
     output_remove_unfinished();
     ck_assert_str_eq(listing(), "a link");
-    char *name = (char *)output_temporary(out); // given up to the signal handler
     output_abandon(out);
-    free(name);
 }
 END_TEST
 

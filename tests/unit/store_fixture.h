@@ -69,6 +69,26 @@ static inline int64_t file_size(const char *path) {
     return info.st_size;
 }
 
+static inline Text content_of(const char *path) {
+    Text text = {0};
+    char block[1 << 16];
+    FILE *file = fopen(path, "rb");
+    for (size_t got; file && (got = fread(block, 1, sizeof block, file));)
+        text_add_bytes(&text, block, got);
+    if (file) fclose(file);
+    return text;
+}
+
+static inline void write_bytes(const char *path, const Text *text) {
+    FILE *file = fopen(path, "wb");
+    ck_assert(file && fwrite(text_string(text), 1, text->length, file) == text->length);
+    ck_assert_int_eq(fclose(file), 0);
+}
+
+static inline void write_file(const char *path, const char *text) {
+    write_bytes(path, &(Text){.bytes = (char *)text, .length = strlen(text)});
+}
+
 static inline int add_row(void *out, int count, char **values, char **names) {
     (void)names;
     if (((Text *)out)->length) text_add(out, " ");

@@ -14,10 +14,15 @@ syntax match nnlDeclaration /^\s*\zs\(module\|use\|param\|buffer\|asset\|show\)\
 syntax match nnlModule /\<\u\w*\ze(/
 syntax match nnlNumber /\<\(0[xob][0-9a-fA-F_]\+\|\d[0-9_]*\(\.\d[0-9_]*\)\=\([eE][-+]\=\d\+\)\=\)\>/
 syntax match nnlComment /#.*/ contains=@Spell
-syntax match nnlEscape /\\.\|{{\|}}/ contained
+syntax match nnlMember /\.\@1<!\.\h\w*/ contains=nnlModule
+syntax match nnlEscape /\\./ contained
+syntax match nnlBrace /{{\|}}/ contained
+syntax match nnlSpec /\(![rs]\)\=:[^][(){}"']*\ze}/ contained containedin=nnlHole
 syntax region nnlHole matchgroup=nnlEscape start=/{\ze[^{]/ end=/}/ contained contains=TOP
-syntax region nnlString start=/\(\<r\)\=\z("""\|'''\|["']\)/ skip=/\\./ end=/\z1/
-syntax region nnlString start=/\<\(f\|rf\|fr\)\z("""\|'''\|["']\)/ end=/\z1/ contains=nnlEscape,nnlHole
+syntax region nnlString start=/\z("""\|'''\|["']\)/ end=/\z1/ contains=nnlEscape
+syntax region nnlString start=/\<r\z("""\|'''\|["']\)/ skip=/\\./ end=/\z1/
+syntax region nnlString start=/\<\(f\|rf\|fr\)\z("""\|'''\|["']\)/ end=/\z1/ contains=nnlEscape,nnlBrace,nnlHole
+syntax sync fromstart
 
 highlight default link nnlStatement Statement
 highlight default link nnlConditional Conditional
@@ -31,6 +36,8 @@ highlight default link nnlModule Function
 highlight default link nnlNumber Number
 highlight default link nnlComment Comment
 highlight default link nnlEscape Special
+highlight default link nnlBrace Special
+highlight default link nnlSpec Special
 highlight default link nnlString String
 
 let b:current_syntax = "nnl"
