@@ -62,7 +62,7 @@ succeeds nnl verify m.db
 succeeds nnl diff m.db "$old/format_1.db"
 
 begin "every name, argument, default, option, column and SQL function of version 1 is there"
-bash "$old/surface.sh" | awk -f "$old/promises.awk" | sort -u >kept
+bash "$old/_surface.sh" | awk -f "$old/promises.awk" | sort -u >kept
 awk -f "$old/promises.awk" "$old/surface_1.txt" | sort -u >promised
 succeeds comm -23 promised kept
 output_is ""

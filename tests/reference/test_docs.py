@@ -36,7 +36,7 @@ def test_blocks(page, tmp_path):
         "PATH": f"{PROGRAM.parent}:{os.environ['PATH']}",
     }
     done = subprocess.run(
-        ["bash", ROOT / "tests/docs/online.sh", page.relative_to(ROOT)],
+        ["bash", ROOT / "tests/docs/_online.sh", page.relative_to(ROOT)],
         cwd=tmp_path,
         env=os.environ | {name: str(value) for name, value in setting.items()},
         stdin=subprocess.DEVNULL,

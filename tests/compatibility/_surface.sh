@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# usage: surface.sh. Prints the public surface of the `nnl` on PATH, a line for each part of it.
+# usage: _surface.sh. Prints the public surface of the `nnl` on PATH, a line for each part of it.
 set -eu
 root=$(dirname "$0")/../..
 
