@@ -119,6 +119,20 @@ typedef struct IntegerLeaves {
     void (*multiply_scaled)(const ScaledStrip *strip);
 } IntegerLeaves;
 
+// Queries that all see every one of some contiguous keys and values. For each, `parts` gets a row:
+// the weighted sum of the values, with room to round it up to a panel's width, and in the last two
+// floats the largest score and the sum of the weights.
+enum { SHARED_KEYS_ROOM = 48 };
+typedef struct {
+    size_t queries, keys, depth, value_depth;
+    const float *q, *k, *v;
+    ptrdiff_t q_row;
+    float scale;
+    float *scores; // room for [queries, SHARED_KEYS_ROOM]
+    float *parts;
+    size_t part_floats;
+} SharedKeys;
+
 // These work on panels with a column for each query. `state` is a panel of two rows: the largest
 // score so far, and the sum of the weights so far.
 typedef struct AttentionLeaves {
@@ -128,6 +142,7 @@ typedef struct AttentionLeaves {
     void (*weigh)(size_t keys, float *scores, float *state, size_t depth, float *out);
     // Divides out: [depth] by the sum of the weights.
     void (*normalize)(const float *state, size_t depth, float *out);
+    void (*attend_shared)(const SharedKeys *work); // this one has no panels
 } AttentionLeaves;
 
 enum { REDUCE_MAX_WIDTH = 256 };

@@ -5,6 +5,7 @@
 
 #include "kernels/memory.h"
 #include "kernels/product.h"
+#include "kernels/slab.h"
 
 enum {
     DOT_COLUMNS = 256,      // outputs made at a time from contiguous columns of b
@@ -27,18 +28,23 @@ static void pack_panels(void *context, size_t begin, size_t end, int thread) {
                    packed->panels + j * packed->k, matrix_from(packing->b, 0, 0, j));
 }
 
-Packed *packed_allocate(size_t floats) {
+static Packed *allocate(size_t floats, bool lasts) {
     Packed *packed = malloc(sizeof *packed);
     if (!packed) return NULL;
-    *packed = (Packed){.panels = lines_alloc(floats, sizeof(float)), .floats = floats};
+    *packed = (Packed){.floats = floats};
+    packed->panels = lasts ? slab_alloc(floats, sizeof(float), &packed->slab)
+                           : lines_alloc(floats, sizeof(float));
     if (packed->panels) return packed;
     free(packed);
     return NULL;
 }
 
+Packed *packed_allocate(size_t floats) { return allocate(floats, false); }
+Packed *packed_allocate_lasting(size_t floats) { return allocate(floats, true); }
+
 Packed *packed_create(const Cpu *cpu, size_t k, size_t n, Matrix b) {
     size_t width = cpu->kernels->matmul->panel_width, panels = divide_up(n, width);
-    Packed *packed = packed_allocate(capped_product(capped_product(panels, k), width));
+    Packed *packed = packed_allocate_lasting(capped_product(capped_product(panels, k), width));
     if (!packed) return NULL;
     packed->k = k;
     packed->n = n;
@@ -49,7 +55,7 @@ Packed *packed_create(const Cpu *cpu, size_t k, size_t n, Matrix b) {
 }
 
 void packed_free(Packed *packed) {
-    if (packed) free(packed->panels);
+    if (packed) slab_free(packed->panels, packed->slab);
     free(packed);
 }
 

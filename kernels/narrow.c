@@ -9,7 +9,7 @@
 enum {
     STREAM_COLUMNS = 512, // outputs made at a time
     TASKS_PER_THREAD = 2,
-    EXACT_RUN = 1024,
+    EXACT_RUN = GROUP_DEPTH * MAX_PANEL_WIDTH,
 };
 
 static size_t panel_bytes(const Packed *packed) {
@@ -27,7 +27,8 @@ static char *group_at(const Packed *packed, size_t row, size_t column) {
 Packed *narrow_create(const Cpu *cpu, Narrow narrow, size_t k, size_t n) {
     size_t width = cpu->kernels->matmul->panel_width;
     size_t column = capped_product(divide_up(k, GROUP_DEPTH), group_bytes(narrow));
-    Packed *packed = packed_allocate(capped_product(column, round_up(n, width) / sizeof(float)));
+    Packed *packed =
+        packed_allocate_lasting(capped_product(column, round_up(n, width) / sizeof(float)));
     if (!packed) return NULL;
     packed->k = k;
     packed->n = n;
@@ -99,33 +100,66 @@ void narrow_fill(const Cpu *cpu, Packed *packed, size_t first, size_t count, con
              &(Filling){packed, first, count, rows});
 }
 
+// Rounds x: [n] into y, and returns whether that lost nothing. n is at most EXACT_RUN.
+static bool round_exactly(const Cpu *cpu, Narrow narrow, size_t n, uint16_t *y, const float *x) {
+    const Elementwise *kernels = cpu->kernels->elementwise;
+    float again[EXACT_RUN];
+    (narrow == NARROW_F16 ? kernels->to_f16 : kernels->to_bf16)(n, y, x);
+    (narrow == NARROW_F16 ? kernels->from_f16 : kernels->from_bf16)(n, again, y);
+    return memcmp(again, x, n * sizeof *x) == 0;
+}
+
+bool narrow_may_hold(const Cpu *cpu, Narrow narrow, size_t n, const float *x) {
+    uint16_t halves[EXACT_RUN];
+    return round_exactly(cpu, narrow, smaller(n, EXACT_RUN), halves, x);
+}
+
 typedef struct {
-    void (*narrow)(size_t n, uint16_t *y, const float *x);
-    void (*widen)(size_t n, float *y, const uint16_t *x);
-    uint16_t *y;
-    const float *x;
+    const Cpu *cpu;
+    const Packed *packed;
+    size_t first, count;
+    const float *rows;
     atomic_bool loses;
 } Rounding;
 
-static void round_runs(void *context, size_t begin, size_t end, int thread) {
-    Rounding *rounding = context;
-    float again[EXACT_RUN];
-    (void)thread;
-    for (size_t at = begin; at < end && !rounding->loses; at += EXACT_RUN) {
-        size_t n = smaller(EXACT_RUN, end - at);
-        rounding->narrow(n, rounding->y + at, rounding->x + at);
-        rounding->widen(n, again, rounding->y + at);
-        if (memcmp(again, rounding->x + at, n * sizeof *again) != 0) rounding->loses = true;
+// One group of a panel is turned, rounded and checked while it is in the L1 cache.
+static bool round_group(const Rounding *rounding, size_t row, size_t column) {
+    const Packed *packed = rounding->packed;
+    size_t width = packed->panel_width, size = GROUP_DEPTH * width;
+    size_t rows = smaller(GROUP_DEPTH, packed->k - row);
+    float turned[EXACT_RUN];
+    uint16_t halves[EXACT_RUN];
+    uint16_t *group = (uint16_t *)group_at(packed, row, rounding->first + column);
+    if (rows < GROUP_DEPTH) memset(turned, 0, size * sizeof *turned);
+    Matrix from = {rounding->rows + column * packed->k + row, 1, (ptrdiff_t)packed->k, 0};
+    panel_fill(rounding->cpu->kernels->matmul, rows, smaller(width, rounding->count - column),
+               turned, from);
+    if (packed->narrow == NARROW_F16)
+        return round_exactly(rounding->cpu, NARROW_F16, size, group, turned);
+    if (!round_exactly(rounding->cpu, NARROW_BF16, size, halves, turned)) return false;
+    for (size_t i = 0; i < size; i += 2 * width) {
+        for (size_t j = 0; j < width; j++) {
+            group[i + 2 * j] = halves[i + j];
+            group[i + 2 * j + 1] = halves[i + width + j];
+        }
     }
+    return true;
 }
 
-bool narrow_exactly(const Cpu *cpu, Narrow narrow, size_t n, uint16_t *y, const float *x) {
-    const Elementwise *kernels = cpu->kernels->elementwise;
-    Rounding rounding = {.narrow = narrow == NARROW_F16 ? kernels->to_f16 : kernels->to_bf16,
-                         .widen = narrow == NARROW_F16 ? kernels->from_f16 : kernels->from_bf16,
-                         .x = x};
-    rounding.y = y;
-    pool_for(cpu->pool, n, 1, round_runs, &rounding);
+static void round_panels(void *context, size_t begin, size_t end, int thread) {
+    Rounding *rounding = context;
+    const Packed *packed = rounding->packed;
+    (void)thread;
+    for (size_t panel = begin; panel < end; panel++)
+        for (size_t row = 0; row < packed->k && !rounding->loses; row += GROUP_DEPTH)
+            if (!round_group(rounding, row, panel * packed->panel_width)) rounding->loses = true;
+}
+
+bool narrow_fill_exactly(const Cpu *cpu, Packed *packed, size_t first, size_t count,
+                         const float *rows) {
+    size_t width = packed->panel_width;
+    Rounding rounding = {cpu, packed, first, count, rows, false};
+    pool_for(cpu->pool, divide_up(count, width), packed->k * width, round_panels, &rounding);
     return !rounding.loses;
 }
 

@@ -20,7 +20,11 @@ bool packed_is_narrow(const Packed *packed);
 enum { NARROW_COLUMNS = 64 };
 void narrow_fill(const Cpu *cpu, Packed *packed, size_t first, size_t count, const void *rows);
 
-// Rounds x: [n] to NARROW_F16 or NARROW_BF16 in y, and returns whether that lost nothing.
-bool narrow_exactly(const Cpu *cpu, Narrow narrow, size_t n, uint16_t *y, const float *x);
+// The same for NARROW_F16 or NARROW_BF16 from rows of floats. Returns false if any would change.
+bool narrow_fill_exactly(const Cpu *cpu, Packed *packed, size_t first, size_t count,
+                         const float *rows);
+
+// A quick look at the start of x: [n]. False if narrow_fill_exactly would surely fail.
+bool narrow_may_hold(const Cpu *cpu, Narrow narrow, size_t n, const float *x);
 
 #endif

@@ -11,6 +11,7 @@
 struct Packed {
     float *panels; // of a matrix: [n / panel_width rounded up, k, panel_width]
     size_t floats;
+    struct Slab *slab;               // that the panels lie in, or NULL
     size_t k, n, panel_width;        // of a matrix
     Narrow narrow;                   // of a matrix whose panels are not floats
     const NarrowLeaves *leaves;      // that read those
@@ -18,7 +19,9 @@ struct Packed {
     size_t groups;                   // of that convolution
 };
 
-Packed *packed_allocate(size_t floats); // NULL if memory runs out
+// NULL if memory runs out. The second is for a weight that is not packed anew for every use.
+Packed *packed_allocate(size_t floats);
+Packed *packed_allocate_lasting(size_t floats);
 
 bool product_run(const Cpu *cpu, const Matmul *matmul); // none of batch, m and n is zero
 

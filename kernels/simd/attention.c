@@ -72,4 +72,5 @@ const AttentionLeaves EXPORTED(attention) = {
     .hide_future = hide_future,
     .weigh = weigh,
     .normalize = normalize,
+    .attend_shared = EXPORTED(attend_shared),
 };

@@ -17,6 +17,7 @@ extern const FftLeaves EXPORTED(fft);
 
 void EXPORTED(multiply_indexed)(const Indexed *product); // in indexed.c, for the table of matmul.c
 void EXPORTED(convolve_depthwise)(const Patch *patch);   // in depthwise.c, for that of window.c
+void EXPORTED(attend_shared)(const SharedKeys *all); // in attention_few.c, for that of attention.c
 
 _Static_assert((int)PANEL_WIDTH <= (int)MAX_PANEL_WIDTH, "drivers keep panels on the stack");
 

@@ -72,11 +72,10 @@ def race(inputs, work, seconds, batches, measure):
         for contestant in contestants:
             errors = speech.word_errors(contestant.output, truth)
             assert errors < 0.15 * len(speech.words(truth)), (contestant.command, contestant.output)
+        label = f"whisper-base, {work}, {encoding}"
         for name, time in zip(peers, times, strict=True):
             target = 1 / 1.5 if time == min(times) else None
-            yield Row(
-                f"whisper-base, {work}, {encoding}", our_time, name, time, "s", at_most=target
-            )
+            yield Row(label, our_time, name, time, "s", at_most=target)
 
 
 def short_file(inputs):

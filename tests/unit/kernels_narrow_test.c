@@ -217,19 +217,34 @@ static const struct {
              {0x1p-24F, true, true},  {0x1p-25F, false, true},      {0.1F, false, false},
              {-INFINITY, true, true}, {0x1.000002p0F, false, false}};
 
-START_TEST(tells_whether_halves_are_exact) {
-    enum { N = 70001 };
-    float *x = allocate(N, sizeof *x);
-    uint16_t *y = allocate(N, sizeof *y);
-    x[N - 1] = exact[_i].value;
+static void check_exact(const Cpu *cpu, Narrow narrow, const float *x, size_t k, size_t n,
+                        bool is_exact) {
+    ck_assert_int_eq(narrow_may_hold(cpu, narrow, 1, x + k * n - 1), is_exact);
+    Packed *packed = narrow_create(cpu, narrow, k, n);
+    size_t first = NARROW_COLUMNS;
+    ck_assert(packed && narrow_fill_exactly(cpu, packed, 0, first, x));
+    ck_assert_int_eq(narrow_fill_exactly(cpu, packed, first, n - first, x + first * k), is_exact);
+    float *column = allocate(k, sizeof *column);
+    for (size_t j = 0; is_exact && j < n; j++) {
+        packed_column(packed, j, column);
+        ck_assert_mem_eq(column, x + j * k, k * sizeof *x);
+    }
+    free(column);
+    packed_free(packed);
+}
+
+START_TEST(packs_floats_if_halves_are_exact) {
+    enum { K = 205, N = 171 };
+    float *x = allocate((size_t)K * N, sizeof *x);
+    for (int i = 0; i < K * N; i++) x[i] = (float)(i % 251 - 125);
+    x[K * N - 1] = exact[_i].value;
     Cpu cpu = {NULL, pool_create(2)};
     for (size_t set = 0; (cpu.kernels = tested_set(set)); set++) {
-        ck_assert_int_eq(narrow_exactly(&cpu, NARROW_F16, N, y, x), exact[_i].in_f16);
-        ck_assert_int_eq(narrow_exactly(&cpu, NARROW_BF16, N, y, x), exact[_i].in_bf16);
+        check_exact(&cpu, NARROW_F16, x, K, N, exact[_i].in_f16);
+        check_exact(&cpu, NARROW_BF16, x, K, N, exact[_i].in_bf16);
     }
     pool_free(cpu.pool);
     free(x);
-    free(y);
 }
 END_TEST
 
@@ -240,6 +255,6 @@ int main(void) {
     tcase_add_loop_test(tests, keeps_the_values_beside_an_outlier, NARROW_Q8, NARROW_Q4 + 1);
     tcase_add_loop_test(tests, gives_back_exact_columns_even_while_denormals_are_flushed,
                         NARROW_F16, NARROW_Q4 + 1);
-    tcase_add_loop_test(tests, tells_whether_halves_are_exact, 0, LENGTH(exact));
+    tcase_add_loop_test(tests, packs_floats_if_halves_are_exact, 0, LENGTH(exact));
     return run_tests("kernels", tests);
 }
