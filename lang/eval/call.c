@@ -22,19 +22,30 @@ static bool suits(const Code *code, const Argument *args, size_t count) {
     return required == 0;
 }
 
+// How near a code that does not suit comes to it: 0 unless it takes the first argument, and more
+// for knowing every keyword than for naming that argument's type.
+static int nearness(const Code *code, const Argument *args, size_t count) {
+    if (count == 0 || code->parameter_count == 0 ||
+        !(code->parameters[0].converts & TYPE_BIT(args[0].value.type)))
+        return 0;
+    bool knows_keywords = true;
+    for (size_t i = 0; i < count; i++)
+        knows_keywords &= !args[i].name || find_parameter(code, args[i].name) >= 0;
+    return 1 + 2 * knows_keywords + (code->parameters[0].type != NULL);
+}
+
 // The first overload that suits. Failing that, the one that will give the aptest error.
 static Function *choose_overload(Vm *vm, Function *first, const Argument *args, size_t count) {
-    Function *nearest = NULL;
     for (Function *function = first; function; function = function->overload) {
         const Code *code = function_code(vm, function);
         if (!code) return NULL;
         if (!first->overload || suits(code, args, count)) return function;
-        bool takes_first = count > 0 && code->parameter_count > 0 &&
-                           (code->parameters[0].converts & TYPE_BIT(args[0].value.type));
-        if (takes_first && (!nearest || nearest->code->parameters[0].type == NULL))
-            nearest = function;
     }
-    return nearest ? nearest : first;
+    Function *nearest = first;
+    for (Function *function = first->overload; function; function = function->overload)
+        if (nearness(function->code, args, count) > nearness(nearest->code, args, count))
+            nearest = function;
+    return nearest;
 }
 
 static bool run_builtin(Frame *frame, const Function *function) {
