@@ -1,6 +1,6 @@
 # `make lint` and `make format`. Each lint-* target is one check, and also runs alone.
 
-SHELL_SCRIPTS := $(shell grep -lsE '^\#!.*sh$$' .ci/* tests/run* tests/install docs/images/remake) docs/shell/nnl.bash $(wildcard tests/*/*.sh)
+SHELL_SCRIPTS := $(shell grep -lsE '^\#!.*sh$$' .ci/* tests/run* tests/install tests/fuzz/* docs/images/remake) docs/shell/nnl.bash $(wildcard tests/*/*.sh tests/*/*/*.sh)
 FORMATTED := $(shell find stdlib examples -name '*.nnl')
 # An example that uses a model file is checked by the reference test that makes the file.
 NNL_FILES := $(shell grep -L '^use ".*\.db"' $(FORMATTED))

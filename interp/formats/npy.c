@@ -88,7 +88,8 @@ static bool read_header(Input *input, Header *header, Error *err) {
     size_t length_size = version == 1 ? 2 : 4;
     if (!input_read(input, LENGTH_AT, length_size, &length, err)) return false;
     if (length > MAX_HEADER_BYTES)
-        return fail(err, "%s has a damaged header: it claims %u bytes", input->name, length);
+        return fail(err, "%s has a header of %u bytes, and the limit is %d", input->name, length,
+                    MAX_HEADER_BYTES);
     header->data_start = LENGTH_AT + length_size + length;
 
     char *text = calloc(length + 1, 1);

@@ -123,6 +123,16 @@ static bool take(Machine *m, void *out, size_t size) {
     return true;
 }
 
+static bool skip(Machine *m, uint64_t length) {
+    if (!check_room(m, length)) return false;
+    char ignored[MAX_NAME];
+    for (size_t size = 0; length > 0; length -= size) {
+        size = length < sizeof ignored ? length : sizeof ignored;
+        if (!take(m, ignored, size)) return false;
+    }
+    return true;
+}
+
 static char *take_text(Machine *m, uint64_t length) {
     if (!check_room(m, length)) return NULL;
     char *text = arena_alloc(&m->pickle->arena, length + 1);
@@ -193,6 +203,7 @@ static bool extend(Machine *m, Pickled *target, Pickled *const *values, size_t c
 // ---- What the opcodes do
 
 static bool push_text(Machine *m, uint64_t length) {
+    if (length > MAX_PICKLED_TEXT) return skip(m, length) && push_new(m, PICKLED_LONG_TEXT, 0);
     const char *text = take_text(m, length);
     return text && push(m, make(m, (Pickled){.type = PICKLED_TEXT, .text = text}));
 }
@@ -207,7 +218,8 @@ static bool push_long(Machine *m, uint64_t length) {
 }
 
 static bool push_name(Machine *m, const char *module, const char *name) {
-    char *joined = format_string("%.*s.%.*s", MAX_NAME, module, MAX_NAME, name);
+    char *joined = format_string("%s.%s", module, name);
+    if (joined) m->pickle->steps += strlen(joined) / sizeof(Pickled); // as its parts may be reused
     const char *text = joined ? arena_string(&m->pickle->arena, joined) : NULL;
     free(joined);
     return push(m, text ? make(m, (Pickled){.type = PICKLED_NAME, .text = text}) : NULL);
@@ -331,9 +343,9 @@ static bool step(Machine *m, Opcode opcode, uint64_t operand) {
 
 static Pickled *run(Machine *m) {
     uint8_t opcode = 0;
-    for (size_t steps = 0; opcode != STOP; steps++) {
+    while (opcode != STOP) {
         uint64_t operand = 0;
-        bool ok = steps < MAX_STEPS ||
+        bool ok = m->pickle->steps++ < MAX_STEPS ||
                   fail(m->err, "%s has a pickle of over %d steps, which is past the limit",
                        m->input->name, MAX_STEPS);
         if (!ok || !take(m, &opcode, 1) || !take(m, &operand, operand_sizes[opcode]) ||

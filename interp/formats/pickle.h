@@ -7,11 +7,14 @@
 #include "lang/base/arena.h"
 #include "lang/base/array.h"
 
+enum { MAX_PICKLED_TEXT = 1024 }; // bytes
+
 typedef enum {
-    PICKLED_OTHER, // none, a float, or an integer of more than 64 bits
-    PICKLED_INT,   // or a bool
-    PICKLED_TEXT,  // or bytes
-    PICKLED_LIST,  // or a tuple or a set
+    PICKLED_OTHER,     // none, a float, or an integer of more than 64 bits
+    PICKLED_INT,       // or a bool
+    PICKLED_TEXT,      // or bytes
+    PICKLED_LONG_TEXT, // which is not kept, so that no work on one value is long
+    PICKLED_LIST,      // or a tuple or a set
     PICKLED_DICT,
     PICKLED_NAME,   // of a class or a function, as "module.name"
     PICKLED_OBJECT, // what a call would have made
@@ -35,6 +38,7 @@ typedef struct Pickled {
 typedef struct {
     Arena arena;
     ARRAY(Pickled *) persistent_ids; // in all that has been read
+    size_t steps;                    // likewise
 } Pickle;
 
 // Reads the pickle at `*offset`, and moves past it. The value lives until pickle_free().

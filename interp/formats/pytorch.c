@@ -64,8 +64,12 @@ static bool visit_item(Walk *walk, const Pickled *key, size_t index, Pickled *va
         text_format(&walk->name, "%jd",
                     key && key->type == PICKLED_INT ? (intmax_t)key->integer : (intmax_t)index);
     walk->work += walk->name.length - length;
+    size_t found = walk->found;
     bool ok = visit(walk, value, depth + 1);
     text_truncate(&walk->name, length);
+    if (ok && key && key->type == PICKLED_LONG_TEXT && walk->found > found)
+        return fail(walk->err, "%s has a tensor whose name is over %d bytes long",
+                    walk->storages->input->name, MAX_PICKLED_TEXT);
     return ok;
 }
 
@@ -80,9 +84,12 @@ static bool visit_members(Walk *walk, const Pickled *state, int depth) {
 
 static bool visit(Walk *walk, Pickled *value, int depth) {
     walk->work += WORK_OF_VISIT + (value->state ? value->state->count : 0);
-    if (walk->work > MAX_WORK || depth > MAX_DEPTH)
-        return fail(walk->err, "%s nests or repeats its values past the limit",
-                    walk->storages->input->name);
+    const char *file = walk->storages->input->name;
+    if (depth > MAX_DEPTH)
+        return fail(walk->err, "%s nests its values over %d deep", file, MAX_DEPTH);
+    if (walk->work > MAX_WORK)
+        return fail(walk->err, "%s has or repeats its values past the limit of about 500,000",
+                    file);
     if (is_pickled_tensor(value)) return add_tensor(walk, value);
     if (value->is_visited) return true;
     value->is_visited = true;
@@ -99,7 +106,9 @@ static bool visit(Walk *walk, Pickled *value, int depth) {
 
 // Whether the value is a dict or a module with tensors in it, and not the state of an optimizer.
 static bool holds_weights(Walk *search, Pickled *value) {
-    if (!value || !(is_dict(value) || module_state(value)) || pickled_find(value, "param_groups"))
+    if (!value || search->work > MAX_WORK) return false;
+    search->work += value->count + (value->state ? value->state->count : 0);
+    if (!(is_dict(value) || module_state(value)) || pickled_find(value, "param_groups"))
         return false;
     search->found = 0;
     return visit(search, value, 0) && search->found > 0; // the real walk reports any failure

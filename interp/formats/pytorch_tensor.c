@@ -13,7 +13,7 @@
 #define REBUILD "torch._utils._rebuild_"
 #define REBUILD_SUBCLASS "torch._tensor._rebuild_from_type"
 
-enum { ARG_STORAGE, ARG_OFFSET, ARG_SHAPE, ARG_STRIDES, ARG_DTYPE = 6 };
+enum { ARG_STORAGE, ARG_OFFSET, ARG_SHAPE, ARG_STRIDES, ARG_DTYPE = 6, MOST_FLAGS = 8 };
 enum { ID_TYPE = 1, ID_KEY = 2, ID_VIEW = 5 };
 
 // The names of storage types and of dtypes, without their modules.
@@ -107,7 +107,8 @@ static bool parse_layout(const Pickled *args, const Pickled *id, Layout *layout,
     const Pickled *shape = pickled_item(args, ARG_SHAPE), *dtype = pickled_item(args, ARG_DTYPE);
     const Pickled *view_offset = pickled_item(pickled_item(id, ID_VIEW), 1);
     if (!dtype || dtype->type != PICKLED_NAME) dtype = pickled_item(id, ID_TYPE);
-    if (pickled_find(pickled_item(args, args->count - 1), "neg"))
+    const Pickled *flags = pickled_item(args, args->count - 1);
+    if (flags->count <= 2 * MOST_FLAGS && pickled_find(flags, "neg"))
         return fail(err, "it is a negated view; save it after resolve_neg()");
     int64_t offset = 0, start = 0, size = 0;
     if (!parse_dtype(dtype, &layout->dtype, err) ||

@@ -8,10 +8,12 @@
 
 #include "interp/formats/elements.h"
 #include "interp/formats/json.h"
+#include "interp/formats/json_slice.h"
 #include "interp/formats/kind.h"
+#include "lang/base/table.h"
 
 #define METADATA_KEY "__metadata__"
-enum { MAX_HEADER_BYTES = 100000000 };
+enum { MAX_HEADER_BYTES = 100000000, MAX_ENTRY_BYTES = 1 << 16 };
 
 static const char *const dtype_codes[DTYPE_COUNT] = {
     [DTYPE_F32] = "F32",   [DTYPE_F16] = "F16", [DTYPE_BF16] = "BF16", [DTYPE_F64] = "F64",
@@ -26,6 +28,16 @@ typedef struct {
     const char *name;
     uint64_t begin, end;
 } Extent;
+
+// A tree of the whole header would take ten times its size, so each entry is parsed by itself.
+typedef struct {
+    Input *input;
+    uint64_t data_start;
+    TensorSet *set;
+    ARRAY(Extent) extents;
+    Table names;
+    Text name;
+} Header;
 
 static bool parse_dtype(const char *code, DType *dtype, Error *err) {
     for (int i = 0; i < DTYPE_COUNT; i++) {
@@ -67,7 +79,7 @@ static int compare_extents(const void *first, const void *second) {
 
 static bool check_extents(Input *input, uint64_t data_start, Extent *extents, size_t count,
                           Error *err) {
-    qsort(extents, count, sizeof *extents, compare_extents);
+    if (count) qsort(extents, count, sizeof *extents, compare_extents);
     uint64_t end = 0;
     for (size_t i = 0; i < count; end = extents[i++].end)
         if (extents[i].begin != end)
@@ -79,37 +91,53 @@ static bool check_extents(Input *input, uint64_t data_start, Extent *extents, si
                 (uintmax_t)(input->size - data_start - end));
 }
 
-static bool read_entries(Input *input, uint64_t data_start, json_t *header, TensorSet *set,
-                         Error *err) {
-    Extent *extents = calloc(json_object_size(header) + 1, sizeof *extents);
-    if (!extents) return fail_memory(err);
-    size_t count = 0;
-    bool ok = true;
-    for (void *at = json_object_iter(header); ok && at; at = json_object_iter_next(header, at)) {
-        const char *name = json_object_iter_key(at);
-        if (strcmp(name, METADATA_KEY) == 0) continue;
-        Extent *extent = &extents[count++];
-        extent->name = name;
-        Origin *tensor = read_entry(input, data_start, json_object_iter_value(at), extent, err);
-        ok = tensor_set_add(set, name, tensor, err) ||
-             error_prefix(err, "%s: tensor '%s'", input->name, name);
-    }
-    ok = ok && check_extents(input, data_start, extents, count, err);
-    free(extents);
-    return ok;
+static bool fail_header(const Header *header, const char *cause, Error *err) {
+    return fail(err, "%s has a damaged header: %s", header->input->name, cause);
 }
 
-static json_t *read_header(Input *input, size_t length, Error *err) {
-    char *text = malloc(length + 1);
-    json_t *header = NULL;
+static bool add_entry(Header *header, JsonSlice text, Error *err) {
+    const char *name = text_string(&header->name);
+    size_t length = (size_t)(text.end - text.begin);
+    if (table_index(&header->names, name) >= 0)
+        return fail_header(header, "a duplicate", err) || error_append(err, " of '%s'", name);
+    if (length > MAX_ENTRY_BYTES) return fail_header(header, "an entry is too long", err);
     json_error_t error;
-    if (!text)
-        fail_memory(err);
-    else if (input_read(input, sizeof(uint64_t), length, text, err) &&
-             !(header = json_loadb(text, length, JSON_REJECT_DUPLICATES, &error)))
-        fail(err, "%s has a damaged header: %s", input->name, error.text);
-    free(text);
-    return header;
+    json_t *entry = json_loadb(text.begin, length, JSON_REJECT_DUPLICATES, &error);
+    if (!entry) return fail_header(header, error.text, err);
+    Extent extent = {0};
+    Origin *tensor = read_entry(header->input, header->data_start, entry, &extent, err);
+    json_decref(entry);
+    if (!tensor_set_add(header->set, name, tensor, err))
+        return error_prefix(err, "%s: tensor '%s'", header->input->name, name);
+    extent.name = header->set->items[header->set->count - 1].name;
+    return (array_push(&header->extents, extent) && table_set(&header->names, extent.name, NULL)) ||
+           fail_memory(err);
+}
+
+// Moves past white space, and past the mark if that follows. The text has a NUL after it.
+static bool take_mark(JsonSlice *rest, char mark) {
+    rest->begin += strspn(rest->begin, " \t\r\n");
+    if (!json_slice_starts(*rest, mark)) return false;
+    rest->begin++;
+    return true;
+}
+
+static bool read_entries(Header *header, JsonSlice rest, Error *err) {
+    bool is_sound = take_mark(&rest, '{');
+    for (bool is_first = true; is_sound && !take_mark(&rest, '}'); is_first = false) {
+        JsonSlice key, value;
+        is_sound = (is_first || take_mark(&rest, ',')) && json_slice_next(&rest, &key) &&
+                   json_slice_string(key, &header->name) && take_mark(&rest, ':') &&
+                   json_slice_next(&rest, &value);
+        if (header->name.failed) return fail_memory(err);
+        if (!is_sound || strcmp(text_string(&header->name), METADATA_KEY) == 0) continue;
+        is_sound = strlen(text_string(&header->name)) == header->name.length;
+        if (is_sound && !add_entry(header, value, err)) return false;
+    }
+    if (!is_sound || rest.begin + strspn(rest.begin, " \t\r\n") != rest.end)
+        return fail_header(header, "it is not a JSON object", err);
+    return check_extents(header->input, header->data_start, header->extents.items,
+                         header->extents.count, err);
 }
 
 bool safetensors_read(Input *input, TensorSet *set, Error *err) {
@@ -120,13 +148,18 @@ bool safetensors_read(Input *input, TensorSet *set, Error *err) {
     uint64_t length = 0;
     if (!input_read(input, 0, sizeof length, &length, err)) return false;
     if (length > MAX_HEADER_BYTES)
-        return fail(err, "%s has a damaged header: it claims %ju bytes", input->name,
-                    (uintmax_t)length);
-    uint64_t data_start = sizeof length + length;
-    if (!input_check_size(input, data_start, err)) return false;
-    json_t *header = read_header(input, length, err);
-    bool ok = header && read_entries(input, data_start, header, set, err);
-    json_decref(header);
+        return fail(err, "%s has a header of %ju bytes, and the limit is %d", input->name,
+                    (uintmax_t)length, MAX_HEADER_BYTES);
+    Header header = {input, .data_start = sizeof length + length, .set = set};
+    if (!input_check_size(input, header.data_start, err)) return false;
+    char *text = calloc(length + 1, 1);
+    if (!text) return fail_memory(err);
+    bool ok = input_read(input, sizeof length, length, text, err) &&
+              read_entries(&header, (JsonSlice){text, text + length}, err);
+    free(text);
+    text_free(&header.name);
+    table_free(&header.names);
+    array_free(&header.extents);
     return ok;
 }
 

@@ -67,27 +67,27 @@ static size_t take_cell(const Sheet *sheet, size_t row, size_t column, Text *pri
     return extent_within(printed, SIZE_MAX).width;
 }
 
-// 0 for a column that is left out.
-static size_t column_width(const Sheet *sheet, size_t column) {
-    size_t next = sheet->spills && column == 0 ? column_width(sheet, 1) : 0, widest = 0;
-    Text printed = {0};
+// 0 for a column that is left out. `printed` is room to work in.
+static size_t column_width(const Sheet *sheet, size_t column, Text *printed) {
+    size_t next = sheet->spills && column == 0 ? column_width(sheet, 1, printed) : 0, widest = 0;
     for (size_t row = row_count(sheet); row-- > 0;) {
         if (row == 0 && !widest && !sheet->keeps_empty_columns) break;
-        size_t width = take_cell(sheet, row, column, &printed);
+        size_t width = take_cell(sheet, row, column, printed);
         size_t spilt = next && row && cell_at(sheet, row, 1)->length == 0 ? GAP + next : 0;
         if (width > widest + spilt) widest = width - spilt;
         if (width && !widest) widest = 1;
     }
-    text_free(&printed);
     return widest;
 }
 
 size_t sheet_width(const Sheet *sheet, size_t count) {
     size_t total = 0;
+    Text printed = {0};
     for (size_t column = 0; column < count; column++) {
-        size_t width = column_width(sheet, column);
+        size_t width = column_width(sheet, column, &printed);
         if (width) total += (total ? GAP : 0) + width;
     }
+    text_free(&printed);
     return total;
 }
 
@@ -110,7 +110,7 @@ static void measure(Layout *layout) {
     const Sheet *sheet = layout->sheet;
     size_t *widths = layout->widths, last = sheet->column_count - 1, used = 0;
     for (size_t column = 0; column <= last; column++) {
-        widths[column] = column_width(sheet, column);
+        widths[column] = column_width(sheet, column, &layout->cell);
         if (column < last && widths[column]) used += widths[column] + GAP;
     }
     size_t room = (size_t)layout->style.width;

@@ -117,6 +117,8 @@ static bool are_alike(const Drawing *drawing, size_t a, size_t b, bool *alike) {
                  (i == 0 || strcmp(x->name, y->name) == 0);
         for (int column = 0; column < COLUMN_COUNT; column++) {
             *alike &= strcmp(text_string(&rows[0][column]), text_string(&rows[1][column])) == 0;
+            if (rows[0][column].failed || rows[1][column].failed)
+                ok = fail_memory(vm_error(view->vm));
             text_free(&rows[0][column]);
             text_free(&rows[1][column]);
         }

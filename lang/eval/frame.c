@@ -68,8 +68,10 @@ bool frame_open(Vm *vm, const Code *code, Function *function, Module *self, Fram
         return fail_memory(vm->err);
     if (vm->depth >= MAX_CALL_DEPTH || vm->c_stack - here > MAX_C_STACK ||
         (size_t)code->slot_count > STACK_SLOTS - vm->stack_used)
-        return fail(vm->err, "calls are nested too deeply; does %s call itself without end?",
-                    code->name);
+        return fail(
+            vm->err,
+            "calls are nested too deeply (the limit is %d); does %s call itself without end?",
+            MAX_CALL_DEPTH, code->name);
 
     *frame = (Frame){.vm = vm, .code = code, .slots = vm->stack + vm->stack_used, .self = self};
     vm->stack_used += (size_t)code->slot_count;

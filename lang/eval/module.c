@@ -168,7 +168,8 @@ static bool place_child(Vm *vm, Value child, const char *parent, const char *nam
 }
 
 static bool place_children(Vm *vm, Value parent, const char *path) {
-    if (vm->module_depth >= MAX_CALL_DEPTH) return fail(vm->err, "modules are nested too deeply");
+    if (vm->module_depth >= MAX_CALL_DEPTH)
+        return fail(vm->err, "modules are nested too deeply (the limit is %d)", MAX_CALL_DEPTH);
     vm->module_depth++;
     value_retain(parent);
     bool ok = true;

@@ -83,7 +83,8 @@ static bool add_container(Vm *vm, Value value, const Nest *outer, Text *out) {
     bool is_list = value.type == VALUE_LIST;
     Nest nest = {outer, value.object, outer ? outer->depth + 1 : 1};
     if (nest.depth > MAX_VALUE_DEPTH)
-        return fail(vm_error(vm), "this value is nested too deeply to print");
+        return fail(vm_error(vm), "cannot print values that are nested more than %d deep",
+                    MAX_VALUE_DEPTH);
     for (; outer; outer = outer->outer) {
         if (outer->container != value.object) continue;
         text_add(out, is_list ? "[...]" : "{...}");

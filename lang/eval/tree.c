@@ -6,7 +6,7 @@
 #include "lang/base/suggest.h"
 #include "lang/eval/eval.h"
 
-enum { MAX_TREE_DEPTH = 100, MAX_TREE_ENTRIES = 1 << 22 };
+enum { MAX_TREE_DEPTH = 100, MAX_TREE_ENTRIES = 1000000 };
 
 typedef struct {
     Vm *vm;

@@ -27,9 +27,17 @@ static bool suggest_global(Vm *vm, const Global *global, Suggestion *guess) {
     return suggest_append(guess, vm->err);
 }
 
+// Whether the name's file of the prelude has just failed to run, which is the error to keep.
+static bool failed_to_wake(Vm *vm, const Global *global) {
+    const Global *promised = table_get(&vm->prelude, global->name);
+    return promised && promised->scope->is_waiting &&
+           (global->name[0] != '_' || global->scope->is_prelude);
+}
+
 bool fail_unknown_name(Vm *vm, const Global *global, const Code *around) {
     const char *name = global->name;
     const Code *module = around->module;
+    if (failed_to_wake(vm, global)) return false;
     if (global->is_assigned) return fail(vm->err, "'%s' is used before it is defined", name);
     if (strcmp(name, "self") == 0) return fail(vm->err, "there is no 'self' outside a module");
     fail(vm->err, "unknown name '%s'", name);
@@ -60,6 +68,7 @@ const char *advice_for_method(const char *name) {
 }
 
 bool fail_unknown_function(Vm *vm, const Global *global) {
+    if (failed_to_wake(vm, global)) return false;
     Suggestion guess = suggest_for(global->name);
     fail(vm->err, "unknown function '%s'", global->name);
     const char *advice = advice_for_method(global->name);
@@ -69,8 +78,13 @@ bool fail_unknown_function(Vm *vm, const Global *global) {
 
 // ---- Checking every mention
 
+static bool wake_all(Vm *vm) {
+    for (size_t i = 0; i < vm->scopes.count; i++)
+        if (!scope_wake(vm, vm->scopes.items[i])) return false;
+    return true;
+}
+
 static bool some_module_has(Vm *vm, const char *name) {
-    for (size_t i = 0; i < vm->scopes.count; i++) scope_wake(vm, vm->scopes.items[i]);
     for (size_t i = 0; i < vm->codes.count; i++)
         if (code_is_module(vm->codes.items[i]) && code_has_member(vm->codes.items[i], name))
             return true;
@@ -115,6 +129,7 @@ static bool check_mention(Vm *vm, const Ast *ast, const Code *around) {
     if (function && is_defined(vm, function)) return true;
     if (is_self(ast->member.object))
         return code_has_member(around->module, name) || fail_no_member(vm, around->module, name);
+    if (function && !wake_all(vm)) return false;
     return !function || some_module_has(vm, name) || some_child_is(vm, name) ||
            is_module_parameter(ast->member.object, around) || fail_unknown_function(vm, function);
 }

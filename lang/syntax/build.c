@@ -21,7 +21,9 @@ void make_out_of_memory(Parser *p) {
 }
 
 void make_too_deep(Parser *p, Span span) {
-    make_error(p, span, "this is nested too deeply; split it into several statements");
+    make_error(p, span,
+               "this is nested too deeply (the limit is %d); split it into several statements",
+               MAX_TREE_DEPTH);
 }
 
 Chain chain_of(Ast *node) { return (Chain){node, node}; }

@@ -127,7 +127,11 @@ static int end_line(Lexer *lexer) {
 // Brackets
 
 static int open_bracket(Lexer *lexer, int bracket, int kind) {
-    if (lexer->depth == MAX_BRACKETS) return reject(lexer, "brackets are nested too deeply");
+    if (lexer->depth == MAX_BRACKETS) {
+        reject(lexer, "brackets are nested too deeply");
+        error_append(lexer->err, " (the limit is %d)", MAX_BRACKETS);
+        return FAILED;
+    }
     Bracket *outer = &lexer->brackets[lexer->depth++];
     outer[1] = outer[0];
     outer[1].kind = bracket;

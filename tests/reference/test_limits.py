@@ -3,6 +3,7 @@
 import gzip
 import io
 import struct
+import subprocess
 import tarfile
 import zipfile
 import zlib
@@ -11,12 +12,18 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from harness import PROGRAM
+
 LOAD = "fn main(file: path) { print(load(file)) }"
 
 
 def refusal(nnl, data):
+    """The error, which must come within 1 GB of memory and 10 seconds of work."""
     (nnl.folder / "file").write_bytes(data)
-    return nnl.fails("run", nnl.write(LOAD), "file")
+    command = ["prlimit", "--as=1000000000", "--cpu=10", PROGRAM, "run", nnl.write(LOAD), "file"]
+    done = subprocess.run(command, cwd=nnl.folder, capture_output=True, text=True, check=False)
+    assert done.returncode == 1, done.stderr
+    return done.stderr
 
 
 def test_gzip(nnl, tmp_path, monkeypatch):
@@ -40,6 +47,29 @@ def npz_that_declares(size):
 def test_zip(nnl):
     assert "unpacks to over 1 GB" in refusal(nnl, npz_that_declares(2_000_000_000))
     assert "x.npy" in refusal(nnl, npz_that_declares(1000))
+
+
+LEGACY_START = b"\x80\2\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19."
+LONG_TEXT = b"X" + struct.pack("<I", 1000) + b"a" * 1000
+LARGE_DICT = b"}q\0(U\1aq\1" + b"h\1" * 400_000 + b"U\x0cparam_groupsN" * 2 + b"Nu"
+PICKLES = {
+    "steps": ((b"N" * 4_000_000 + b".") * 4, "over 10000000 steps"),
+    "names": (LONG_TEXT + b"q\0" + b"h\0h\0\x93" * 2_000_000, "over 10000000 steps"),
+    "bytes": (b"B" + struct.pack("<I", 10**8) + bytes(10**8), "over 100 MB"),
+    "depth": (b"N.N." + b"N" + b"\x85" * 100_000 + b".].", "over 100 deep"),
+    "repeats": (b"N.N." + LARGE_DICT + b"}(" + b"h\1h\0" * 200_000 + b"u.].", "past the limit"),
+}
+
+
+@pytest.mark.parametrize("case", PICKLES)
+def test_pickle(nnl, case):
+    data, message = PICKLES[case]
+    assert message in refusal(nnl, LEGACY_START + data)
+
+
+def test_safetensors_header_of_small_values(nnl):
+    header = b'{"a":[' + b"[]," * 30_000_000 + b"[]]}"
+    assert "an entry is too long" in refusal(nnl, struct.pack("<Q", len(header)) + header)
 
 
 def small_image(kind, **options):

@@ -1,8 +1,10 @@
 // engine_fusion_test.c: random graphs and their gradients give the same numbers fused or plain,
-// computed at the end or along the way, and the very same bits on any number of threads.
+// computed at the end or along the way, on every kernel set; and the very same bits on any number
+// of threads.
 #include <math.h>
 #include <string.h>
 
+#include "kernels/kernels.h"
 #include "tests/unit/engine_fixture.h"
 
 // Each turn replaces one of a few values, so that values are shared, die and are written over. All
@@ -48,9 +50,10 @@ typedef struct {
     uint64_t steps;
 } Outcome;
 
-static Outcome outcome_of(int seed, int threads, bool fuse, bool peeks) {
+static Outcome outcome_of(int seed, ExecutorOptions executor, bool peeks) {
     Error err;
-    Model *model = engine_load(script, threads, fuse, &err);
+    Model *model = model_new(&(ModelOptions){.executor = executor}, &err);
+    ck_assert_msg(model && model_load_text(model, "test.nnl", script), "%s", err.text);
     Value args[] = {value_int(seed), value_bool(peeks)}, result = value_none();
     const void *elements = NULL;
     ck_assert_msg(vm_call(model->vm, vm_find(model->vm, "outcome"), args, 2, &result) &&
@@ -80,16 +83,22 @@ static void check_near(Outcome actual, Outcome expected) {
     }
 }
 
-START_TEST(agrees_however_it_runs) {
-    Outcome plain = outcome_of(_i, 1, false, false), fused = outcome_of(_i, 1, true, false);
-    Outcome threaded = outcome_of(_i, 3, true, false), peeked = outcome_of(_i, 1, true, true);
-    ck_assert_uint_lt(fused.steps, plain.steps);
-    check_near(fused, plain);
-    check_near(peeked, plain);
+static void check_set(int seed, const char *isa, Outcome expected) {
+    Outcome fused = outcome_of(seed, (ExecutorOptions){1, isa, true}, false);
+    Outcome threaded = outcome_of(seed, (ExecutorOptions){2 + seed % 7, isa, true}, false);
+    ck_assert_uint_lt(fused.steps, expected.steps);
+    check_near(fused, expected);
     ck_assert(memcmp(threaded.elements, fused.elements, fused.count * sizeof(float)) == 0);
-    free(plain.elements);
     free(fused.elements);
     free(threaded.elements);
+}
+
+START_TEST(agrees_however_it_runs) {
+    Outcome plain = outcome_of(_i, (ExecutorOptions){1, NULL, false}, false);
+    Outcome peeked = outcome_of(_i, (ExecutorOptions){1, NULL, true}, true);
+    check_near(peeked, plain);
+    for (size_t i = 0; kernels_at(i); i++) check_set(_i, kernels_at(i)->name, plain);
+    free(plain.elements);
     free(peeked.elements);
 }
 END_TEST

@@ -103,6 +103,10 @@ static const struct {
     {"{" ENTRY("w", "U8", "[4]", "[4,0]") "}", "its data_offsets are not a range"},
     {"{" ENTRY("w", "U8", "[4]", "[0,4,8]") "}", "its data_offsets are not a range"},
     {"{\"w\":", "a has a damaged header"},
+    {"{" ENTRY("w", "U8", "[2]", "[0,2]") ENTRY("v", "U8", "[2]", "[2,4]") "}", "damaged header"},
+    {"{" ENTRY("w", "U8", "[4]", "[0,4]") ",}", "damaged header"},
+    {"{" ENTRY("w", "U8", "[4]", "[0,4]") "}}", "damaged header"},
+    {"{" ENTRY("w", "U8", "[4]", "[0,4]"), "damaged header"},
 };
 
 START_TEST(refuses_bad_safetensors) {

@@ -1,0 +1,40 @@
+// syntax.c: the lexer, the parser and the formatter. What parses can be formatted, the result
+// parses and differs only in white space, and to format it again changes nothing.
+#include <string.h>
+
+#include "lang/syntax/layout.h"
+#include "lang/syntax/parse.h"
+#include "tests/fuzz/target.h"
+
+static bool has_same_ink(const char *a, const char *b) {
+    for (;; a++, b++) {
+        a += strspn(a, " \t\r\n\f");
+        b += strspn(b, " \t\r\n\f");
+        if (!*a || *a != *b) return *a == *b;
+    }
+}
+
+static void check_layout(const Source *source, const Text *once, Error *err) {
+    Source formatted = {.name = "formatted", .text = text_string(once), .length = once->length};
+    Text twice = {0};
+    require(has_same_ink(source->text, formatted.text));
+    require(layout_source(&formatted, &twice, err));
+    require(strcmp(formatted.text, text_string(&twice)) == 0);
+    text_free(&twice);
+}
+
+static bool run(const char *bytes, size_t size, Error *err) {
+    Source source = {.name = "input", .text = bytes, .length = size};
+    Arena arena = {0};
+    Ast *statements = NULL;
+    if (parse_typed(&source, &arena, &statements, err)) require(!is_incomplete(bytes));
+    arena_free(&arena);
+
+    Text once = {0};
+    bool ok = layout_source(&source, &once, err);
+    if (ok) check_layout(&source, &once, err);
+    text_free(&once);
+    return ok;
+}
+
+const Target syntax_target = {.name = "syntax", .run = run, .mutate = mutate_words};
