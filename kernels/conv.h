@@ -16,9 +16,13 @@ typedef struct {
     size_t batch, in_channels, out_channels;
     size_t groups; // at least 1; divides both numbers of channels
     Window axes[WINDOW_AXES];
-    const Packed *packed; // for cpu_conv: if set, it stands in for the weight
+    const Packed *packed; // if set, it stands in for the weight
     Epilogue epilogue;    // its residual may be the result only if no activation comes before it
+    bool is_planar; // x is [batch, in_channels, in along each axis], as conv_takes_planes() allows
 } Conv;
+
+// Whether x has so few channels that cpu_conv reads it as fast in planes, as images are given.
+bool conv_takes_planes(const Conv *conv);
 
 bool cpu_conv(const Cpu *cpu, const Conv *conv, float *y, const float *x, const float *weight);
 
@@ -30,10 +34,11 @@ bool cpu_conv_transposed(const Cpu *cpu, const Conv *conv, float *x, const float
 bool cpu_conv_weight_gradient(const Cpu *cpu, const Conv *conv, float *weight, const float *x,
                               const float *y);
 
-// Does once the packing that cpu_conv would do on each call, with the same results. NULL if memory
-// runs out. The packed weight serves the same kernel set and groups, and the sizes that it suits.
-Packed *conv_pack(const Cpu *cpu, const Conv *conv, const float *weight);
-bool conv_suits(const Conv *conv, const Packed *packed);
+// Does once the packing that cpu_conv or cpu_conv_transposed would do on each call, with the same
+// results. NULL if memory runs out. The packed weight serves the same kernel set, and the sizes and
+// settings that it suits.
+Packed *conv_pack(const Cpu *cpu, const Conv *conv, bool transposed, const float *weight);
+bool conv_suits(const Conv *conv, bool transposed, const Packed *packed);
 
 // A series is convolutions of which each reads the result of the one before. Around a depthwise
 // one, they can be run together without storing what lies between them, and with the same results.

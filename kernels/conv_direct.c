@@ -104,6 +104,9 @@ static size_t room_floats(const Pass *pass) {
     return capped_sum(table_floats(&plan), padded_floats(&plan));
 }
 
+// Planes are padded as if each were an image of one channel.
+static size_t pixel_floats(const Conv *conv) { return conv->is_planar ? 1 : conv->in_channels; }
+
 // Where in x a row of the padded copy comes from, or NULL if it is all padding.
 static const float *source_row(const Pass *pass, size_t row) {
     ptrdiff_t offset = 0;
@@ -120,7 +123,7 @@ static const float *source_row(const Pass *pass, size_t row) {
 static void pad_rows(void *context, size_t begin, size_t end, int thread) {
     const Plan *plan = context;
     const Window *width = &plan->pass->conv.axes[WIDTH];
-    size_t channels = plan->pass->conv.in_channels, pixel_bytes = channels * sizeof(float);
+    size_t channels = pixel_floats(&plan->pass->conv), pixel_bytes = channels * sizeof(float);
     size_t length = padded_length(width), pieces = divide_up(length, PAD_PIXELS);
     (void)thread;
     for (size_t i = begin; i < end; i++) {
@@ -139,30 +142,35 @@ static void pad_rows(void *context, size_t begin, size_t end, int thread) {
 
 static void pad_input(Plan *plan, float *padded) {
     const Conv *conv = &plan->pass->conv;
-    size_t sizes[WINDOW_AXES];
+    size_t sizes[WINDOW_AXES], images = conv->batch * (conv->in_channels / pixel_floats(conv));
     for (int i = 0; i < WINDOW_AXES; i++) sizes[i] = padded_length(&conv->axes[i]);
     plan->target = padded;
     pool_for(plan->pass->cpu->pool,
-             conv->batch * sizes[DEPTH] * sizes[HEIGHT] * divide_up(sizes[WIDTH], PAD_PIXELS),
-             smaller(sizes[WIDTH], PAD_PIXELS) * conv->in_channels, pad_rows, plan);
+             images * sizes[DEPTH] * sizes[HEIGHT] * divide_up(sizes[WIDTH], PAD_PIXELS),
+             smaller(sizes[WIDTH], PAD_PIXELS) * pixel_floats(conv), pad_rows, plan);
     plan->windows.x = padded;
-    plan->windows.strides = image_strides(sizes, conv->in_channels);
+    plan->windows.strides = image_strides(sizes, pixel_floats(conv));
 }
 
 Windows find_windows(const Pass *pass, float *room) {
     const Window *axes = pass->conv.axes;
     ptrdiff_t *taps = (ptrdiff_t *)room, steps[WINDOW_AXES];
     Plan plan = start_plan(pass);
-    plan.windows = (Windows){plan.leaves, pass->x, pass->x_strides, taps, plan.depth};
+    plan.windows = (Windows){plan.leaves, pass->x, pass->x_strides, taps, plan.depth, true};
     if (padded_floats(&plan) > 0) pad_input(&plan, room + table_floats(&plan));
     ImageStrides *strides = &plan.windows.strides;
+    ptrdiff_t channel_step = pass->conv.is_planar ? strides->image : 1;
+    if (pass->conv.is_planar) strides->image *= (ptrdiff_t)plan.in;
     for (int i = 0; i < WINDOW_AXES; i++) {
         steps[i] = step_of(axes[i].kernel, axes[i].dilation, strides->axis[i]);
         strides->axis[i] = step_of(axes[i].out, axes[i].stride, strides->axis[i]);
     }
     for (size_t tap = 0; tap < kernel_taps(axes); tap++) {
         ptrdiff_t offset = tap_offset(axes, steps, tap);
-        for (size_t channel = 0; channel < plan.in; channel++) *taps++ = offset++;
+        for (size_t channel = 0; channel < plan.in; channel++, offset += channel_step) {
+            plan.windows.in_a_row &= offset == taps - plan.windows.taps;
+            *taps++ = offset;
+        }
     }
     if (plan.depth == 0) *strides = (ImageStrides){0};
     return plan.windows;
@@ -227,7 +235,7 @@ void multiply_windows(const Windows *windows, const float *packed, size_t column
     product.panel_stride = depth * width;
     do {
         product.k = smaller(slice, depth - done);
-        product.a_columns = windows->taps + done;
+        product.a_columns = windows->in_a_row ? NULL : windows->taps + done;
         product.panels = packed + column * depth + done * width;
         size_t then =
             done + product.k < depth ? column * depth + (done + product.k) * width : next * depth;
@@ -238,6 +246,7 @@ void multiply_windows(const Windows *windows, const float *packed, size_t column
         if (done > 0) product.finish.addend = product.y;
         done += product.k;
         windows->leaves->multiply_indexed(&product);
+        if (windows->in_a_row) product.a += product.k;
     } while (done < depth);
 }
 

@@ -42,6 +42,8 @@ extern const ConvMethod conv_direct, conv_depthwise, conv_winograd;
 bool winograd_pays(const Conv *conv);
 const ConvMethod *choose_method(const Conv *conv);
 
+size_t packed_lines(const Pass *pass); // that method's packed_floats, in whole cache lines
+
 // Over contiguous images and a row-major weight.
 Pass start_pass(const Cpu *cpu, const Conv *conv, const float *y, const float *x,
                 const float *weight);
@@ -53,6 +55,7 @@ typedef struct {
     ImageStrides strides;  // from one window to the next
     const ptrdiff_t *taps; // the offset of each column
     size_t depth;          // how many those are
+    bool in_a_row;         // they are 0, 1, 2, ...
 } Windows;
 
 Windows find_windows(const Pass *pass, float *room); // `room` is as conv_direct asks

@@ -13,7 +13,7 @@
 
 enum {
     CHUNK_CHANNELS = 32, // that `before` makes at a time, unless a panel is wider
-    ASPECT = 8,          // a patch is this much wider than tall, since its rows are contiguous
+    ASPECT = 16,         // a patch is this much wider than tall, since its rows are contiguous
     SPARED_TERMS = 32,   // writing an element and reading it back is worth this many multiply-adds
     PATCHES_PER_THREAD = 4,
 };
@@ -119,10 +119,10 @@ static bool cut_patches(Plan *plan) {
         size_t tasks = count_tasks(plan);
         size_t rows = outputs_along(plan, HEIGHT), columns = outputs_along(plan, WIDTH);
         bool is_even = tasks % threads == 0 || tasks >= threads * PATCHES_PER_THREAD;
-        if (is_even && patch_floats(plan) <= leaves->cache_floats * 3 / 2) return pays(plan);
+        if (is_even && patch_floats(plan) <= leaves->cache_floats * 2) return pays(plan);
         if (rows > 1 && columns <= ASPECT * rows)
             plan->down++;
-        else if (columns > ASPECT)
+        else if (columns > PATCH_PIXELS)
             plan->across++;
         else
             return false;
@@ -297,8 +297,7 @@ static void run_tasks(void *context, size_t begin, size_t end, int thread) {
 
 // The room for a weight that is yet to be packed.
 static size_t packing_floats(const Pass *pass) {
-    if (pass->conv.packed) return 0;
-    return round_up(choose_method(&pass->conv)->packed_floats(pass), LINE_FLOATS);
+    return pass->conv.packed ? 0 : packed_lines(pass);
 }
 
 static size_t stage_floats(const Stage *stage) {

@@ -37,7 +37,7 @@ typedef struct {
     size_t rows, columns; // of a block: tiles or input channels, and output channels
     size_t row_blocks, column_blocks;
     bool by_steps;
-    const ptrdiff_t *input_rows, *sum_rows, *channels; // the tables of a point's product
+    const ptrdiff_t *input_rows, *sum_rows; // the tables of a point's product
     size_t *held; // for each thread, the first of the tiles whose inputs are in its scratch
     size_t chunks;
     const float *source;
@@ -242,7 +242,6 @@ static void multiply_point(const Plan *plan, size_t point, size_t tiles, size_t 
                    .n = smaller(round_up(columns, LINE_FLOATS), plan->columns),
                    .a = inputs->data + point * inputs->point,
                    .a_rows = plan->input_rows,
-                   .a_columns = plan->channels,
                    .panels = plan->source + column / plan->width * panel + point * apart,
                    .panel_stride = panel,
                    .upcoming = (ptrdiff_t)next,
@@ -376,13 +375,11 @@ static size_t room_floats(const Pass *pass) {
 
 static bool run(const Pass *pass, const float *packed, float *room) {
     Plan plan = plan_blocks(pass);
-    ptrdiff_t input_rows[BLOCK_TILES], sum_rows[BLOCK_TILES], channels[MOST_CHANNELS];
+    ptrdiff_t input_rows[BLOCK_TILES], sum_rows[BLOCK_TILES];
     fill_offsets(input_rows, plan.rows, (ptrdiff_t)input_row(&plan));
     fill_offsets(sum_rows, plan.rows, (ptrdiff_t)plan.columns);
-    fill_offsets(channels, plan.in, 1);
     plan.input_rows = input_rows;
     plan.sum_rows = sum_rows;
-    plan.channels = channels;
     plan.source = packed;
     plan.target = room;
     plan.held = (size_t *)room;

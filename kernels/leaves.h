@@ -28,7 +28,7 @@ typedef struct {
 typedef struct {
     size_t m, k, n;
     const float *a;
-    const ptrdiff_t *a_rows, *a_columns;
+    const ptrdiff_t *a_rows, *a_columns; // a_columns may be NULL, for 0, 1, 2, ...
     const float *panels;
     size_t panel_stride;
     ptrdiff_t upcoming; // panels that lie this far on are wanted next, and are fetched meanwhile
@@ -177,7 +177,9 @@ typedef struct {
     // These three point at the first row of taps that counts: at pixel 0, or at tap 0, of it.
     const float *x;
     float *dx, *weight;
-    float *y; // or its gradient, for the leaves that only read it
+    const float *gate; // NULL, or laid out as dx is: nothing is spread to where it is at most 0
+    bool sets;         // each element of dx is under just one window, which sets it
+    float *y;          // or its gradient, for the leaves that only read it
     ptrdiff_t x_pixel, y_pixel;
     ptrdiff_t x_steps[WINDOW_AXES], weight_steps[WINDOW_AXES]; // from tap to tap
 } Slide;
@@ -201,7 +203,7 @@ typedef struct WindowLeaves {
     void (*correlate)(const Slide *slide); // adds its gradient to `weight`
     void (*average)(const Slide *slide);
     void (*max)(const Slide *slide);
-    void (*spread_average)(const Slide *slide); // these two add to `dx`
+    void (*spread_average)(const Slide *slide); // these two add to `dx`, unless `sets`
     void (*spread_max)(const Slide *slide);
 } WindowLeaves;
 

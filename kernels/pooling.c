@@ -13,7 +13,7 @@ typedef struct {
     const Pooling *pooling;
     const WindowLeaves *leaves;
     Slider slider;
-    const float *x;
+    const float *x, *gate;
     float *y, *dx;          // y is only read if there is a dx
     size_t channels, parts; // in a task of the backward pass, and such tasks in an image
 } Plan;
@@ -79,12 +79,24 @@ static void clear_pixels(const Plan *plan, size_t channel, size_t count, ptrdiff
         memset(plan->dx + *cleared + channel, 0, count * sizeof(float));
 }
 
+// Whether each input is under exactly one window.
+static bool tiles_input(const Pooling *pooling) {
+    for (const Window *w = pooling->axes; w != pooling->axes + WINDOW_AXES; w++) {
+        bool abut = w->kernel == w->stride && w->dilation == 1 &&
+                    w->out * w->stride >= w->pad_begin + w->in;
+        if (pooling->adaptive ? w->in % w->out != 0 : !abut) return false;
+    }
+    return true;
+}
+
 // Rows of dx are zeroed just before their first use, so that they are still in the cache.
 static void spread_image(const Plan *plan, size_t image, size_t channel) {
     const Slider *slider = &plan->slider;
     bool is_max = plan->pooling->kind == POOLING_MAX;
-    Slide slide = {.channels = smaller(plan->channels, plan->pooling->channels - channel)};
+    Slide slide = {.channels = smaller(plan->channels, plan->pooling->channels - channel),
+                   .sets = tiles_input(plan->pooling)};
     ptrdiff_t cleared = strided(image, slider->x.image), end = cleared + slider->x.image;
+    if (slide.sets) cleared = end;
     for (size_t run = image * slider->runs; run < (image + 1) * slider->runs; run++) {
         RunOffsets offsets = slider_aim(slider, run, &slide);
         size_t planes = slide.taps[DEPTH]->count, rows = slide.taps[HEIGHT]->count;
@@ -94,6 +106,7 @@ static void spread_image(const Plan *plan, size_t image, size_t channel) {
         clear_pixels(plan, channel, slide.channels, &cleared, last_row + slider->x.axis[HEIGHT]);
         slide.dx = plan->dx + offsets.x + channel;
         slide.x = is_max ? plan->x + offsets.x + channel : NULL;
+        slide.gate = plan->gate ? plan->gate + offsets.x + channel : NULL;
         slide.y = plan->y + offsets.y + channel;
         (is_max ? plan->leaves->spread_max : plan->leaves->spread_average)(&slide);
     }
@@ -108,13 +121,13 @@ static void spread_images(void *context, size_t begin, size_t end, int thread) {
 }
 
 bool cpu_pooling_backward(const Cpu *cpu, const Pooling *pooling, float *dx, const float *dy,
-                          const float *x) {
+                          const float *x, const float *gate) {
     size_t floats = pooling->batch * pixels_in(pooling->axes) * pooling->channels;
     if (floats == 0 || pixels_out(pooling->axes) == 0) {
         memset(dx, 0, floats * sizeof *dx);
         return true;
     }
-    Plan plan = {.pooling = pooling, .x = x, .y = (float *)dy, .dx = dx};
+    Plan plan = {.pooling = pooling, .x = x, .gate = gate, .y = (float *)dy, .dx = dx};
     if (!start_plan(&plan, cpu)) return false;
     size_t wanted = divide_up((size_t)pool_threads(cpu->pool), pooling->batch);
     plan.channels = round_up(divide_up(pooling->channels, wanted), TASK_CHANNELS);

@@ -11,12 +11,11 @@
 struct Packed {
     float *panels; // of a matrix: [n / panel_width rounded up, k, panel_width]
     size_t floats;
-    struct Slab *slab;               // that the panels lie in, or NULL
-    size_t k, n, panel_width;        // of a matrix
-    Narrow narrow;                   // of a matrix whose panels are not floats
-    const NarrowLeaves *leaves;      // that read those
-    const struct ConvMethod *method; // that laid out a convolution's weight; NULL for a matrix
-    size_t groups;                   // of that convolution
+    struct Slab *slab;          // that the panels lie in, or NULL
+    size_t k, n, panel_width;   // of a matrix
+    Narrow narrow;              // of a matrix whose panels are not floats
+    const NarrowLeaves *leaves; // that read those
+    bool is_for_conv;           // and then conv.c alone knows what the panels hold
 };
 
 // NULL if memory runs out. The second is for a weight that is not packed anew for every use.

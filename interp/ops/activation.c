@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "interp/ops/pointwise.h"
+#include "interp/ops/pooling.h"
 
 // The tanh form of gelu is x / 2 * (1 + tanh(ROOT_2_OVER_PI * (x + CUBIC * x^3))).
 #define ROOT_2_OVER_PI (M_2_SQRTPI * M_SQRT1_2)
@@ -36,7 +37,7 @@ static double gelu_tanh_back(double dy, double x) {
 static const Pointwise op_silu_back, op_gelu_back, op_gelu_tanh_back;
 
 // With the result for a gate, the input of relu need not be kept, and it can fuse with a product.
-static Node *relu_grad(Builder *b, At at) { return build_gate(b, at.dy, at.y); }
+static Node *relu_grad(Builder *b, At at) { return build_gated_gradient(b, at.dy, at.y); }
 static Node *sigmoid_grad(Builder *b, At at) {
     return build_mul(b, at.dy, build_mul(b, at.y, build_minus(b, 1, at.y)));
 }

@@ -24,6 +24,7 @@ typedef struct {
     int64_t groups;
     Sliding sliding;
     Part makes;
+    int64_t is_gradient; // a bool that leaves no gap in the struct
 } ConvParams;
 
 static Conv conv_of(const Node *node) {
@@ -152,7 +153,10 @@ static bool gather_series(Job *job, Series *series) {
 static bool run_series(Job *job) {
     Series series = {0};
     if (!gather_series(job, &series)) return false;
-    const float *x = job_image(series.jobs[0], job_input(series.jobs[0], 0));
+    const Tensor *input = job_input(series.jobs[0], 0);
+    series.convs[0].is_planar = conv_takes_planes(series.convs) && !tensor_is_channels_last(input);
+    const float *x = series.convs[0].is_planar ? job_elements(series.jobs[0], input)
+                                               : job_image(series.jobs[0], input);
     for (size_t i = 0, count; x && i < series.count; i += count) {
         const Conv *convs = &series.convs[i];
         count = conv_series_length(job->cpu, convs, series.count - i);
@@ -168,8 +172,9 @@ static bool run_series(Job *job) {
 
 static bool run_transposed(Job *job, Conv *conv) {
     const float *y = job_image(job, job_input(job, 0));
-    const float *weight = job_elements(job, job_input(job, 1));
-    if (!y || !weight || !find_epilogue(job, &conv->epilogue)) return false;
+    conv->packed = job->packed;
+    const float *weight = job->packed ? NULL : job_elements(job, job_input(job, 1));
+    if (!y || (!weight && !job->packed) || !find_epilogue(job, &conv->epilogue)) return false;
     float *x = allocate_result(job, &conv->epilogue);
     return x && (cpu_conv_transposed(job->cpu, conv, x, y, weight) || fail_memory(job->err));
 }
@@ -219,6 +224,7 @@ static void conv_grad(Builder *b, const Backward *back) {
     for (int i = 0; i < 2; i++) {
         if (!back->wanted[i]) continue;
         params.makes = own[i];
+        params.is_gradient = true;
         Node *inputs[] = {parts[input_parts[own[i]][0]], parts[input_parts[own[i]][1]]};
         back->dx[i] = build_node(b, &ops[own[i]], back->dy->dtype, &back->inputs[i]->shape, inputs,
                                  2, &params);
@@ -230,19 +236,22 @@ static void conv_grad(Builder *b, const Backward *back) {
 }
 
 bool conv_takes_packed(const Node *node) {
-    return node->op == &ops[PART_Y] && node->dtype == DTYPE_F32 &&
+    // A weight that is being trained does not last, so its gradient does not keep it packed.
+    bool transposes = node->op == &ops[PART_X] && !((const ConvParams *)node->params)->is_gradient;
+    return (node->op == &ops[PART_Y] || transposes) && node->dtype == DTYPE_F32 &&
            shape_elements(&node->shape) > 0 && shape_elements(&node->inputs[1]->shape) > 0;
 }
 
 Packed *conv_pack_weight(const Node *node, const Cpu *cpu) {
     const Tensor *weight = &node->inputs[1]->value;
     Conv conv = conv_of(node);
-    return tensor_is_contiguous(weight) ? conv_pack(cpu, &conv, (const float *)weight->data) : NULL;
+    if (!tensor_is_contiguous(weight)) return NULL;
+    return conv_pack(cpu, &conv, node->op == &ops[PART_X], (const float *)weight->data);
 }
 
 bool conv_can_use(const Node *node, const Packed *packed) {
     Conv conv = conv_of(node);
-    return conv_suits(&conv, packed);
+    return conv_suits(&conv, node->op == &ops[PART_X], packed);
 }
 
 static bool looks_depthwise(const Node *conv) {

@@ -132,14 +132,22 @@ static bool pool_run(Job *job) {
     return y && (cpu_pooling(job->cpu, &pooling, y, x) || fail_memory(job->err));
 }
 
-// The inputs are dy, and for a maximum x.
+static size_t backward_inputs(const PoolParams *params) {
+    return params->kind == POOLING_MAX ? 2 : 1;
+}
+
+// The inputs are dy, for a maximum x, and then perhaps a gate.
 static bool backward_run(Job *job) {
     Pooling pooling = pooling_of(job->params, &job->out->shape, &job_input(job, 0)->shape);
     if (job->out->dtype == DTYPE_F64) return plain_average(job, &pooling, true);
     const float *dy = job_image(job, job_input(job, 0));
     const float *x = pooling.kind == POOLING_MAX ? job_image(job, job_input(job, 1)) : dy;
-    float *dx = dy && x ? job_allocate_image(job) : NULL;
-    return dx && (cpu_pooling_backward(job->cpu, &pooling, dx, dy, x) || fail_memory(job->err));
+    size_t last = backward_inputs(job->params);
+    bool has_gate = job->node->input_count > last;
+    const float *gate = has_gate ? job_image(job, job_input(job, last)) : NULL;
+    float *dx = dy && x && (gate || !has_gate) ? job_allocate_image(job) : NULL;
+    return dx &&
+           (cpu_pooling_backward(job->cpu, &pooling, dx, dy, x, gate) || fail_memory(job->err));
 }
 
 static double pool_flops(const Node *node) {
@@ -152,19 +160,20 @@ static double pool_flops(const Node *node) {
 static const Op op_pool, op_pool_backward;
 
 static void pool_grad(Builder *b, const Backward *back) {
-    bool is_max = ((const PoolParams *)back->params)->kind == POOLING_MAX;
     Node *x = back->inputs[0];
     back->dx[0] = build_node(b, &op_pool_backward, x->dtype, &x->shape, (Node *[]){back->dy, x},
-                             is_max ? 2 : 1, back->params);
+                             backward_inputs(back->params), back->params);
 }
 
 static void backward_grad(Builder *b, const Backward *back) {
     const PoolParams *params = back->params;
     const Shape *shape = &back->inputs[0]->shape;
     if (!back->wanted[0]) return;
+    size_t last = backward_inputs(params);
+    Node *dy = back->input_count > last ? build_gate(b, back->dy, back->inputs[last]) : back->dy;
     back->dx[0] = params->kind == POOLING_MAX
-                      ? gather_pixels(b, back->dy, build_indices(b, back->inputs[1], params, shape))
-                      : build_node(b, &op_pool, back->dy->dtype, shape, &back->dy, 1, params);
+                      ? gather_pixels(b, dy, build_indices(b, back->inputs[1], params, shape))
+                      : build_node(b, &op_pool, back->dy->dtype, shape, &dy, 1, params);
 }
 
 static const Op op_pool = {.name = "pool",
@@ -178,6 +187,15 @@ static const Op op_pool_backward = {.name = "pool_backward",
                                     .run = backward_run,
                                     .flops = flops_per_output,
                                     .grad = backward_grad};
+
+Node *build_gated_gradient(Builder *b, Node *dy, Node *open) {
+    if (b->failed || dy->op != &op_pool_backward || dy->dtype != DTYPE_F32 ||
+        dy->input_count != backward_inputs((const PoolParams *)dy->params))
+        return build_gate(b, dy, open);
+    Node *inputs[] = {dy->inputs[0], dy->inputs[dy->input_count - 1], open};
+    inputs[dy->input_count] = open;
+    return build_node(b, dy->op, dy->dtype, &dy->shape, inputs, dy->input_count + 1, dy->params);
+}
 
 static Node *build_pool(Builder *b, Node *x, const PoolParams *params, const Shape *shape) {
     if (b->failed || !build_check(b, shape_check(shape, b->err))) return NULL;

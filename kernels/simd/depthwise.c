@@ -10,22 +10,28 @@
 
 // ---- A kernel of 3 by 3
 
+enum { ROLLED_PIXELS = 128 }; // that share a load of the kernel, while their inputs stay in L1
+
+// One vector of channels of the kernel, by columns, and of the steps that finish a sum.
+typedef struct {
+    Vec weights[3][3], scale, bias, low, high;
+} Kernel;
+
 // Reads three rows of x, a column at a time. A row of padding is zeros, with a step of 0.
 typedef struct {
     const float *rows[3];
     ptrdiff_t steps[3];
     size_t at, end; // a column that lies before the rows wraps around, to far past them
     Vec column[3];
+    Vec sum, next; // so far, of this output and of the one after it
 } Roller;
 
-INLINE void roll(Roller *roller, size_t lanes) {
-    if (__builtin_expect(roller->at++ >= roller->end, 0)) {
-        UNROLL for (size_t i = 0; i < 3; i++) roller->column[i] = vec_splat(0);
-        return;
-    }
+// `inside` is a constant, which says that the column is known to be in x.
+INLINE void roll(Roller *roller, size_t lanes, bool inside) {
+    bool pads = !inside && roller->at++ >= roller->end;
     UNROLL for (size_t i = 0; i < 3; i++) {
-        roller->column[i] = vec_load_upto(roller->rows[i], lanes);
-        roller->rows[i] += roller->steps[i];
+        roller->column[i] = pads ? vec_splat(0) : vec_load_upto(roller->rows[i], lanes);
+        if (!pads) roller->rows[i] += roller->steps[i];
     }
 }
 
@@ -35,50 +41,74 @@ INLINE Vec weigh(const Roller *roller, const Vec weights[3]) {
     return vec_fma(x[2], weights[2], vec_fma(x[1], weights[1], x[0] * weights[0]));
 }
 
+INLINE Vec roll_output(size_t stride, size_t lanes, bool inside, const Kernel *k, Roller *roller) {
+    if (stride == 2) {
+        roll(roller, lanes, inside);
+        roller->sum += weigh(roller, k->weights[1]);
+    }
+    roll(roller, lanes, inside);
+    Vec y = vec_fma(roller->sum + weigh(roller, k->weights[2]), k->scale, k->bias);
+    if (stride == 1) roller->sum = roller->next + weigh(roller, k->weights[1]);
+    *(stride == 1 ? &roller->next : &roller->sum) = weigh(roller, k->weights[0]);
+    return vec_min(k->high, vec_max(k->low, y));
+}
+
 // One vector of channels of a row of outputs. `stride` is a constant, and so is `lanes` unless it
 // is less than a vector.
-INLINE void roll_row(size_t stride, size_t lanes, const Patch *p, size_t row, size_t channel) {
+INLINE void roll_row(size_t stride, size_t lanes, const Patch *p, const Kernel *k, size_t row,
+                     size_t channel) {
     static const float zeros[LANES];
     Roller roller = {.at = -p->width.pad_begin, .end = p->width.in};
-    Vec kernel[3][3]; // by columns
     UNROLL for (size_t i = 0; i < 3; i++) {
         size_t at = row * p->height.stride + i * p->height.dilation - p->height.pad_begin;
         roller.rows[i] = at < p->height.in ? p->x + strided(at, p->x_row) + channel : zeros;
         roller.steps[i] = at < p->height.in ? p->x_pixel : 0;
-        UNROLL for (size_t j = 0; j < 3; j++) {
-            kernel[j][i] = vec_load_upto(p->weight + (3 * i + j) * p->weight_tap + channel, lanes);
-        }
     }
-    Finish finish = p->finish;
-    Vec scale = finish_scale(&finish, channel, lanes), bias = finish_bias(&finish, channel, lanes);
-    float *y = p->y;
-    ptrdiff_t offset = strided(row, p->y_row) + (ptrdiff_t)channel, step = p->y_pixel;
-
-    roll(&roller, lanes);
-    Vec sum = weigh(&roller, kernel[0]), next = sum; // of this output, and of the one after it
+    roll(&roller, lanes, false);
+    roller.sum = weigh(&roller, k->weights[0]);
     if (stride == 1) {
-        roll(&roller, lanes);
-        sum += weigh(&roller, kernel[1]);
-        next = weigh(&roller, kernel[0]);
+        roll(&roller, lanes, false);
+        roller.sum += weigh(&roller, k->weights[1]);
+        roller.next = weigh(&roller, k->weights[0]);
     }
-    for (size_t left = p->width.out; left > 0; left--, offset += step) {
-        if (stride == 2) {
-            roll(&roller, lanes);
-            sum += weigh(&roller, kernel[1]);
-        }
-        roll(&roller, lanes);
-        sum += weigh(&roller, kernel[2]);
-        finish_store(&finish, y, offset, lanes, vec_fma(sum, scale, bias));
-        if (stride == 1) sum = next + weigh(&roller, kernel[1]);
-        *(stride == 1 ? &next : &sum) = weigh(&roller, kernel[0]);
+    float *y = p->y + strided(row, p->y_row) + channel;
+    ptrdiff_t step = p->y_pixel;
+    size_t count = p->width.out;
+    size_t inside = roller.at < roller.end ? smaller(count, (roller.end - roller.at) / stride) : 0;
+    roller.at += inside * stride;
+    for (size_t i = 0; i < inside; i++, y += step)
+        vec_store_upto(y, lanes, roll_output(stride, lanes, true, k, &roller));
+    for (size_t i = inside; i < count; i++, y += step)
+        vec_store_upto(y, lanes, roll_output(stride, lanes, false, k, &roller));
+}
+
+INLINE void roll_rows(size_t stride, size_t lanes, const Patch *p, size_t row, size_t end,
+                      size_t channel) {
+    Kernel kernel = {.scale = finish_scale(&p->finish, channel, lanes),
+                     .bias = finish_bias(&p->finish, channel, lanes),
+                     .low = vec_splat(p->finish.low),
+                     .high = vec_splat(p->finish.high)};
+    UNROLL for (size_t tap = 0; tap < 9; tap++) {
+        const float *weight = p->weight + tap * p->weight_tap + channel;
+        kernel.weights[tap % 3][tap / 3] = vec_load_upto(weight, lanes);
     }
+    for (; row < end; row++) roll_row(stride, lanes, p, &kernel, row, channel);
+}
+
+OUTLINE void roll_by_one(const Patch *p, size_t row, size_t end, size_t channel) {
+    roll_rows(1, LANES, p, row, end, channel);
+}
+OUTLINE void roll_by_two(const Patch *p, size_t row, size_t end, size_t channel) {
+    roll_rows(2, LANES, p, row, end, channel);
 }
 
 INLINE void roll_patch(size_t stride, const Patch *p) {
-    for (size_t row = 0; row < p->height.out; row++) {
-        size_t at = 0;
-        for (; at + LANES <= p->channels; at += LANES) roll_row(stride, LANES, p, row, at);
-        if (at < p->channels) roll_row(stride, p->channels - at, p, row, at);
+    size_t together = divide_up(ROLLED_PIXELS, p->width.out * stride * stride);
+    for (size_t row = 0; row < p->height.out; row += together) {
+        size_t at = 0, end = smaller(row + together, p->height.out);
+        for (; at + LANES <= p->channels; at += LANES)
+            (stride == 1 ? roll_by_one : roll_by_two)(p, row, end, at);
+        if (at < p->channels) roll_rows(stride, p->channels - at, p, row, end, at);
     }
 }
 
@@ -172,7 +202,8 @@ INLINE void convolve_patch(size_t taps, size_t stride, const Patch *patch) {
 void EXPORTED(convolve_depthwise)(const Patch *patch) {
     size_t taps = patch->width.dilation == 1 ? patch->width.kernel : 0;
     size_t stride = patch->width.stride;
-    bool rolls = taps == 3 && patch->height.kernel == 3 && patch->planes == 1;
+    bool rolls =
+        taps == 3 && patch->height.kernel == 3 && patch->planes == 1 && !patch->finish.addend;
     if (rolls && stride == 1)
         roll_patch(1, patch);
     else if (rolls && stride == 2)

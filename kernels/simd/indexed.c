@@ -4,8 +4,10 @@
 #include "kernels/simd/finish.h"
 
 enum {
-    AHEAD = 256,    // how far along a panel to prefetch, in floats
-    LEAST_ROWS = 4, // a tile of fewer would only wait on its own sums
+    AHEAD = 256, // how far along a panel to prefetch, in floats
+    NEEDS_PREFETCH =
+        (int)PANEL_WIDTH > (int)LINE_FLOATS, // the hardware keeps up with a line a turn
+    LEAST_ROWS = 4,                          // a tile of fewer would only wait on its own sums
 };
 
 typedef Vec Tile[TILE_ROWS][TILE_VECTORS];
@@ -19,25 +21,21 @@ typedef struct {
     ptrdiff_t pace;  // floats of that for each row of the panel
 } Rows;
 
-// `rows` and `vectors` are constants, here and below.
-INLINE void sum_tile(size_t rows, size_t vectors, Tile tile, const Rows *strip,
-                     const ptrdiff_t *columns, size_t k, const float *b) {
+// `rows`, `vectors` and `has_table` are constants, here and below.
+INLINE void add_rows(size_t rows, size_t vectors, bool has_table, Tile tile, const Rows *strip,
+                     const Indexed *p, const float *b) {
+    const ptrdiff_t *columns = p->a_columns;
     const float *first = b;
-    ptrdiff_t fetch = strip->fetch;
-    UNROLL for (size_t i = 0; i < rows; i++) {
-        UNROLL for (size_t j = 0; j < vectors; j++) tile[i][j] = vec_splat(0);
-    }
-    const ptrdiff_t *end = columns + k;
-    _Pragma("GCC unroll 2") for (; columns != end; columns++, b += PANEL_WIDTH) {
+    ptrdiff_t k = (ptrdiff_t)p->k, fetch = strip->fetch;
+    UNROLL_UP_TO(2) for (ptrdiff_t at = 0; at < k; at++, b += PANEL_WIDTH, fetch += strip->pace) {
         Vec row[TILE_VECTORS];
         prefetch(first, fetch);
-        fetch += strip->pace;
         UNROLL for (size_t j = 0; j < vectors; j++) {
-            if (j * LANES % LINE_FLOATS == 0) prefetch(b + j * LANES, AHEAD);
+            if (NEEDS_PREFETCH && j * LANES % LINE_FLOATS == 0) prefetch(b + j * LANES, AHEAD);
             row[j] = vec_load(b + j * LANES);
         }
         UNROLL for (size_t i = 0; i < rows; i++) {
-            Vec factor = vec_splat(strip->a[i][*columns]);
+            Vec factor = vec_splat(strip->a[i][has_table ? columns[at] : at]);
             UNROLL for (size_t j = 0; j < vectors; j++) {
                 tile[i][j] = vec_fma(factor, row[j], tile[i][j]);
             }
@@ -89,8 +87,14 @@ INLINE void finish_tile(size_t rows, size_t vectors, const Indexed *p, size_t ro
 INLINE void multiply_tile(size_t rows, size_t vectors, const Indexed *p, const Rows *strip,
                           size_t column) {
     Tile tile;
-    sum_tile(rows, vectors, tile, strip, p->a_columns, p->k,
-             p->panels + column / PANEL_WIDTH * p->panel_stride);
+    const float *panel = p->panels + column / PANEL_WIDTH * p->panel_stride;
+    UNROLL for (size_t i = 0; i < rows; i++) {
+        UNROLL for (size_t j = 0; j < vectors; j++) tile[i][j] = vec_splat(0);
+    }
+    if (p->a_columns)
+        add_rows(rows, vectors, true, tile, strip, p, panel);
+    else
+        add_rows(rows, vectors, false, tile, strip, p, panel);
     if (strip->count == rows && column + vectors * LANES <= p->n) {
         finish_tile(rows, vectors, p, strip->row, column, tile);
         return;
@@ -116,6 +120,16 @@ INLINE void multiply_rows(size_t rows, const Indexed *p, Rows strip) {
     }
 }
 
+OUTLINE void multiply_full(const Indexed *p, const Rows *strip) {
+    multiply_rows(TILE_ROWS, p, *strip);
+}
+OUTLINE void multiply_short(const Indexed *p, const Rows *strip) {
+    multiply_rows(TILE_ROWS - 1, p, *strip);
+}
+OUTLINE void multiply_least(const Indexed *p, const Rows *strip) {
+    multiply_rows(LEAST_ROWS, p, *strip);
+}
+
 // The strips are of nearly equal height, so that no thin one is left at the end.
 void EXPORTED(multiply_indexed)(const Indexed *p) {
     if (p->m == 0) return;
@@ -125,11 +139,11 @@ void EXPORTED(multiply_indexed)(const Indexed *p) {
     for (size_t i = 0; i < strips; i++, strip.row += strip.count) {
         strip.count = height + (i < taller);
         if (strip.count == TILE_ROWS)
-            multiply_rows(TILE_ROWS, p, strip);
+            multiply_full(p, &strip);
         else if (strip.count == TILE_ROWS - 1)
-            multiply_rows(TILE_ROWS - 1, p, strip);
+            multiply_short(p, &strip);
         else
-            multiply_rows(LEAST_ROWS, p, strip);
+            multiply_least(p, &strip);
         strip.fetch += strided(p->k, strip.pace);
         if (strided(i + 1, strip.pace) >= PANEL_WIDTH) strip.fetch = strip.pace = 0;
     }

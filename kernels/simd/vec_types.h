@@ -8,6 +8,7 @@
 
 // Kernels rely on these to turn constant arguments into separate code, and arrays into registers.
 #define INLINE static inline __attribute__((always_inline))
+#define OUTLINE static __attribute__((noinline)) // gets registers apart from its caller
 #ifdef __SANITIZE_ADDRESS__ // it keeps arrays in memory anyway, and unrolled they are slow to
                             // compile
 #define UNROLL_UP_TO(count)

@@ -45,7 +45,9 @@ INLINE void visit_tap(Operation op, const Slide *s, Group g, ptrdiff_t x, ptrdif
                 share = (Vec)((Bits)*sum & takes);
                 *sum = (Vec)((Bits)*sum & ~takes);
             }
-            vec_store_upto(s->dx + x, g.lanes, vec_load_upto(s->dx + x, g.lanes) + share);
+            if (s->gate) share = (Vec)((Bits)share & ~(vec_load_upto(s->gate + x, g.lanes) <= 0));
+            if (!s->sets) share += vec_load_upto(s->dx + x, g.lanes);
+            vec_store_upto(s->dx + x, g.lanes, share);
         }
     }
 }

@@ -203,7 +203,7 @@ static double run_conv(Bench *bench, const Row *row) {
                  .groups = in ? 1 : out,
                  .axes = {WINDOW_UNIT, sides[0], sides[1]},
                  .epilogue = {.bias = bench->x, .activation = row->activation}};
-    if (!bench->packed[0]) bench->packed[0] = conv_pack(&bench->cpu, &conv, bench->stream);
+    if (!bench->packed[0]) bench->packed[0] = conv_pack(&bench->cpu, &conv, false, bench->stream);
     conv.packed = bench->packed[0];
     if (!cpu_conv(&bench->cpu, &conv, bench->y, bench->x, bench->stream)) return NAN;
     size_t taps = sides[0].kernel * sides[1].kernel;

@@ -35,13 +35,17 @@ static void run_case(const Cpu *cpu, const void *operation, float *result) {
     const float *x = c->parts[X], *weight = c->parts[WEIGHT], *y = c->parts[Y];
     Conv conv = c->conv;
     if (c->in_place) conv.epilogue.residual = result;
-    if (c->makes == X) ck_assert(cpu_conv_transposed(cpu, &conv, result, y, weight));
-    if (c->makes == WEIGHT) ck_assert(cpu_conv_weight_gradient(cpu, &conv, result, x, y));
-    if (c->makes != Y) return;
-    Packed *packed = c->packs ? conv_pack(cpu, &conv, weight) : NULL;
-    ck_assert(!c->packs || conv_suits(&conv, packed));
+    if (c->makes == WEIGHT) {
+        ck_assert(cpu_conv_weight_gradient(cpu, &conv, result, x, y));
+        return;
+    }
+    Packed *packed = c->packs ? conv_pack(cpu, &conv, c->makes == X, weight) : NULL;
+    ck_assert(!c->packs || conv_suits(&conv, c->makes == X, packed));
+    ck_assert(!c->packs || !conv_suits(&conv, c->makes != X, packed));
     conv.packed = packed;
-    ck_assert(cpu_conv(cpu, &conv, result, x, packed ? NULL : weight));
+    if (packed) weight = NULL;
+    ck_assert(c->makes == X ? cpu_conv_transposed(cpu, &conv, result, y, weight)
+                            : cpu_conv(cpu, &conv, result, x, weight));
     packed_free(packed);
 }
 

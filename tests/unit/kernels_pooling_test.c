@@ -40,7 +40,7 @@ static void run_pooling(const Cpu *cpu, const void *operation, float *y) {
 
 static void run_backward(const Cpu *cpu, const void *operation, float *dx) {
     const Case *c = operation;
-    ck_assert(cpu_pooling_backward(cpu, &c->pooling, dx, c->dy, c->x));
+    ck_assert(cpu_pooling_backward(cpu, &c->pooling, dx, c->dy, c->x, NULL));
 }
 
 START_TEST(pools_and_spreads) {
