@@ -22,18 +22,27 @@ static bool deliver(Invocation *invocation, const char *path, bool differs, Text
            output_file(path, text_string(formatted), formatted->length, invocation->err);
 }
 
+// With the file's own bytes, since reading it as text has mended its line ends and its encoding.
+static bool compare(Input *input, const Text *formatted, bool *differs, Error *err) {
+    *differs = input->size != formatted->length;
+    if (*differs) return true;
+    char *bytes = malloc(input->size + 1);
+    if (!bytes) return fail_memory(err);
+    bool ok = input_read(input, 0, input->size, bytes, err);
+    *differs = ok && memcmp(bytes, text_string(formatted), formatted->length) != 0;
+    free(bytes);
+    return ok;
+}
+
 static bool format_file(Invocation *invocation, const char *path) {
     Text text = {0}, formatted = {0};
     Input *input = input_open(path, invocation->err);
     bool ok = input && input_text(input, &text, invocation->err);
     Source source = {.name = path, .text = text_string(&text), .length = text.length};
     ok = ok && layout_source(&source, &formatted, invocation->err);
-
-    // Reading has already mended the line ends and the encoding, which only the size then shows.
-    ok = ok && deliver(invocation, path,
-                       input->size != formatted.length ||
-                           strcmp(source.text, text_string(&formatted)) != 0,
-                       &formatted);
+    bool differs = false;
+    ok = ok && compare(input, &formatted, &differs, invocation->err) &&
+         deliver(invocation, path, differs, &formatted);
     input_release(input);
     text_free(&text);
     text_free(&formatted);

@@ -96,38 +96,42 @@ bool read_text_file(const char *path, Text *text, Error *err) {
 
 // ---- Streams
 
-// In UTF-16 the byte of a newline may be half of another character.
-static bool ends_line(const Text *raw, TextEncoding encoding) {
-    if (encoding == TEXT_UTF8) return raw->bytes[raw->length - 1] == '\n';
-    return raw->length % 2 == 0 && code_unit(raw->bytes + raw->length - 2, encoding) == '\n';
+// The character that the bytes end in, if it is whole. In UTF-16 a newline's byte may be half of
+// one.
+static uint32_t last_unit(const Text *raw, TextEncoding encoding) {
+    if (raw->failed || raw->length == 0) return 0;
+    if (encoding == TEXT_UTF8) return (unsigned char)raw->bytes[raw->length - 1];
+    return raw->length % 2 ? 0 : code_unit(raw->bytes + raw->length - 2, encoding);
 }
 
-// Gives the length of the byte-order mark that `raw` starts with.
-static size_t read_raw_line(TextLines *lines, FILE *stream, Text *raw) {
-    size_t mark = 0;
-    for (int byte; (byte = getc(stream)) != EOF;) {
+// Reads a line, leaves out its mark and its end, and returns whether it had an end.
+static bool read_raw_line(TextLines *lines, FILE *stream, Text *raw) {
+    for (int byte; !raw->failed && (byte = getc(stream)) != EOF;) {
         text_add_bytes(raw, &(char){(char)byte}, 1);
-        if (!lines->has_begun && raw->length <= 4 && !raw->failed)
-            lines->encoding = text_encoding(raw->bytes, raw->length, &mark);
-        if (raw->failed || ends_line(raw, lines->encoding)) break;
+        size_t mark = 0;
+        if (!lines->has_begun) lines->encoding = text_encoding(raw->bytes, raw->length, &mark);
+        if (mark) text_truncate(raw, 0);
+        uint32_t last = last_unit(raw, lines->encoding);
+        bool is_end = last == '\n' || last == '\r';
+        lines->has_begun |= mark || is_end || raw->length >= 4;
+        if (!is_end) continue;
+
+        text_truncate(raw, raw->length - (lines->encoding == TEXT_UTF8 ? 1 : 2));
+        bool is_second_half = lines->is_after_return && last == '\n' && raw->length == 0;
+        lines->is_after_return = last == '\r';
+        if (!is_second_half) return true;
     }
-    lines->has_begun = true;
-    return mark;
+    return false;
 }
 
 bool text_read_line(TextLines *lines, FILE *stream, Text *line) {
     Text raw = {0};
-    size_t mark = read_raw_line(lines, stream, &raw), length = raw.length - mark;
-    size_t start = line->length;
-    const char *bytes = text_string(&raw) + mark;
+    bool has_end = read_raw_line(lines, stream, &raw);
     if (lines->encoding == TEXT_UTF8)
-        text_add_bytes(line, bytes, length);
-    else if (add_utf16(line, bytes, length, lines->encoding) < length)
-        text_add(line, "\uFFFD\n");
-    if (line->length >= start + 2 && memcmp(line->bytes + line->length - 2, "\r\n", 2) == 0) {
-        text_truncate(line, line->length - 2);
-        text_add(line, "\n");
-    }
+        text_add_bytes(line, text_string(&raw), raw.length);
+    else if (add_utf16(line, raw.bytes, raw.length, lines->encoding) < raw.length)
+        text_add(line, "\uFFFD");
+    if (has_end) text_add(line, "\n");
     line->failed |= raw.failed;
     text_free(&raw);
     return !ferror(stream);

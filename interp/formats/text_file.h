@@ -20,6 +20,7 @@ bool read_text_file(const char *path, Text *text, Error *err);
 // A stream that is read a line at a time, as the lines come. Starts as all zeros.
 typedef struct {
     bool has_begun;
+    bool is_after_return; // so a newline that comes next ends no line of its own
     TextEncoding encoding;
 } TextLines;
 

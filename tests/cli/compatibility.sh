@@ -70,7 +70,7 @@ output_is ""
 begin "and every function of nnl.h, as it was declared"
 succeeds "${CC:-cc}" -std=c11 -fsyntax-only -I"$ROOT" "$old/api_1.c"
 succeeds nm -D --defined-only "$BUILD"/libnnl.so.*
-for name in $(grep -oE 'nnl_[a-z_]+\(' "$old/api_1.c"); do output_matches " ${name%(}\$"; done
+while read -r name; do output_matches " ${name%(}\$"; done < <(grep -oE 'nnl_[a-z_]+\(' "$old/api_1.c")
 
 begin "every command refuses a newer format, with both versions, and leaves the file untouched"
 mkdir newer

@@ -4,6 +4,7 @@
 
 # Each of these turns clean text on standard input into another form of it.
 crlf() { sed 's/$/\r/'; }
+cr() { tr '\n' '\r'; }
 bom() { printf '\xEF\xBB\xBF' && cat; }
 utf16() { printf '\xFF\xFE' && crlf | iconv -f UTF-8 -t UTF-16LE; }
 utf16be() { printf '\xFE\xFF' && iconv -f UTF-8 -t UTF-16BE; }
@@ -44,11 +45,11 @@ printf "SELECT 'é', -- a remark\n  count(*) FROM tensors;\n" >clean/query.sql
 printf 'x = [1,\n  2]\n"éĊ" * len(x)\n:ls\n' >clean/typed
 echo 'print([read_line(), read_line(), read_line()])' >lines.nnl
 
-for form in cat crlf bom utf16 utf16be unended tabs; do
+for form in cat crlf cr bom utf16 utf16be unended tabs; do
     begin "every reader takes text through $form"
     cp -r clean "$form"
     cd "$form" || exit
-    for file in $(find . -type f); do "$form" <"../clean/$file" >"$file"; done
+    while read -r file; do "$form" <"../clean/$file" >"$file"; done < <(find . -type f)
     succeeds nnl run m.nnl --db m.db
     output_is '["héllo", "Ċ world"] {"é": [1.5, none]} ["één", "twee"] {"name": ["é", "b"], "x": [1.5, 2.0]}' \
         '[2, 1] [1, 5, 6, 2] [2]'

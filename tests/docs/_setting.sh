@@ -31,7 +31,7 @@ make_file() {
     smollm.db) nnl import hf:HuggingFaceTB/SmolLM2-135M-Instruct -o "$1" ;;
     tokenizer.json)
         nnl import hf:distilbert/distilgpt2 -o gpt2.db
-        evaluate $'use "gpt2.db"\nsave(model.tokenizer, "tokenizer.json")'
+        evaluate $'use "gpt2.db"\nfn main() { save(model.tokenizer, "tokenizer.json") }'
         ;;
     base.db) init "$1" 'module Net() {
             encoder = {"query": Linear(4, 4), "value": Linear(4, 128)}
@@ -94,7 +94,7 @@ complete_nnl() {
     'module Layer()'*) printf 'module %s {}\n' 'Attention()' 'Intermediate()' 'Output(n)' ;;
     esac
     case $(head -n 1 "$1") in
-    'state = resume'* | 'files = '* | 'for row in sql'*) in_main "$1" ;;
+    'state = resume'* | 'files = '* | 'for row in sql'* | 'plot('*) in_main "$1" ;;
     *) cat "$1" ;;
     esac
 }

@@ -20,7 +20,7 @@ def pages():
             yield pytest.param(page, marks=marks, id=page.name)
 
 
-@pytest.mark.parametrize("page", pages())
+@pytest.mark.parametrize("page", list(pages()))
 def test_blocks(page, tmp_path):
     code = "".join(page.read_text(encoding="utf-8").split("```")[1::2])
     for name in ["openai/whisper-tiny", *re.findall(r"hf:([\w.-]+/[\w.-]+)", code)]:
