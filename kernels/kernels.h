@@ -27,7 +27,9 @@ typedef enum {
     UNARY_ROUND, // halves go to even
     UNARY_TRUNC,
     UNARY_EXP,
+    UNARY_EXPM1,
     UNARY_LOG,
+    UNARY_LOG1P,
     UNARY_LOG2,
     UNARY_LOG10,
     UNARY_SIN,
@@ -65,9 +67,37 @@ typedef enum { VECTOR_VECTOR, VECTOR_SCALAR, SCALAR_VECTOR, OPERANDS_COUNT } Ope
 typedef void UnaryKernel(size_t n, float *y, const float *x);
 typedef void BinaryKernel(size_t n, float *y, const float *a, const float *b);
 
+// A formula is a series of terms, each of which applies a cheap op to the result of the one before.
+// Nothing is rounded otherwise than by the kernels above.
+typedef enum {
+    FORMULA_ADD,
+    FORMULA_SUB,
+    FORMULA_SUB_FROM, // y - x
+    FORMULA_MUL,
+    FORMULA_DIV,
+    FORMULA_DIV_INTO, // y / x
+    FORMULA_SQUARE,   // these two have no y
+    FORMULA_SQRT,
+} FormulaOp;
+
+typedef struct {
+    float *data;
+    bool single; // one element stands for the whole run
+} FormulaRun;
+
+// op(x * x_factor, y * y_factor), where x, y and out are the numbers of runs.
+typedef struct {
+    FormulaOp op;
+    int x;   // or -1, for the result of the term before
+    int y;   // or -1
+    int out; // -1, or a run that is not single, to keep the result in
+    float x_factor, y_factor;
+} FormulaTerm;
+
 typedef struct {
     UnaryKernel *unary[UNARY_COUNT];
     BinaryKernel *binary[BINARY_COUNT][OPERANDS_COUNT];
+    void (*formula)(size_t n, const FormulaRun *runs, size_t count, const FormulaTerm *terms);
     // Narrowing rounds to nearest, ties to even.
     void (*from_f16)(size_t n, float *y, const uint16_t *x);
     void (*to_f16)(size_t n, uint16_t *y, const float *x);

@@ -46,11 +46,27 @@ typedef struct {
     bool accumulate; // add to the sums instead of replacing them; for `multiply` alone
 } Block;
 
+// y: [m, n] = finish(earlier + a @ panels), for at most TILE_ROWS contiguous rows of a: [m, k].
+typedef struct {
+    size_t m, k, n;
+    const float *a, *panels;
+    const float *earlier; // NULL, or sums in rows of whole panels; it may be y itself
+    float *y;
+    ptrdiff_t a_row, earlier_row, y_row;
+    size_t panel_stride;
+    Finish finish; // with no scale
+    // For later, each step along k fetches the cache line at `ahead`, which then moves on by
+    // `ahead_step`. Each panel starts a stride further on. The lines need not exist.
+    const float *ahead;
+    size_t ahead_step;
+} Strip;
+
 typedef struct MatmulLeaves {
     size_t panel_width;
     size_t cache_floats; // how much of b may stay in the L2 cache while rows of a pass over it
     // The rows of a are contiguous. b is one panel, whatever n and its strides say.
     void (*multiply)(const Block *block);
+    void (*multiply_strip)(const Strip *strip);
     void (*multiply_indexed)(const Indexed *product);
     // For a few contiguous rows of a, with b read in place. `dot` needs b.row to be 1. `combine`
     // needs b.column to be 1, and room in each row of sums to round n up to a panel's width.

@@ -26,7 +26,7 @@ size_t packed_bytes(const Packed *packed);
 void packed_column(const Packed *packed, size_t column, float *y);
 
 // With up to this many rows a product reads an unpacked b in place, as fast as a packed one, if
-// either stride of b is 1. With more it packs b piece by piece on every call.
+// either stride of b is 1. With more it packs b, or a if that is much smaller, on every call.
 enum { MATMUL_FEW_ROWS = 8 };
 
 typedef struct {

@@ -1,9 +1,12 @@
 // product.c: the blocked matrix product.
 //
 // The output is cut into blocks, which threads claim, and k into slices. For one block and slice,
-// the panels of b stay in the L2 cache while strips of TILE_ROWS rows of a, read in place, pass
-// over them from the L1 cache. Sums gather in scratch memory, where tiles need no ragged edges, and
-// reach the output through the epilogue.
+// the panels of b stay in the L2 cache while strips of up to TILE_ROWS rows of a, read in place,
+// pass over them from the L1 cache. Meanwhile each strip fetches its share of the panels that come
+// next, so a packed weight arrives from memory while the arithmetic goes on.
+//
+// A thread's blocks follow each other along the rows of the output. So where there are rows enough,
+// a core keeps the same ones from one operation to the next, and little passes between the cores.
 //
 // An element's bits depend on where k is cut, which follows from the shape alone, and not on the
 // blocks, which shrink until every thread has some.
@@ -14,10 +17,13 @@
 #include "kernels/copy.h"
 
 enum {
-    SLICE_DEPTH = 512,   // a strip of a then takes 12 KB
-    STREAM_DEPTH = 8192, // with a few rows nothing is reused, and b is best read in order
-    BLOCK_ROWS = 192,    // enough to pay for bringing b into the cache
-    PACKING_ROWS = 768,  // enough to pay for packing it too
+    SLICE_DEPTH = 512,     // a strip of a then takes 12 KB
+    STREAM_DEPTH = 8192,   // with a few rows nothing is reused, and b is best read in order
+    BLOCK_ROWS = 192,      // enough to hide the cost of bringing b into the cache
+    PACKING_ROWS = 768,    // and that of packing it
+    OWN_ROWS = 48,         // the fewest for which a thread had better read all of b than share rows
+    OWN_FILLING_ROWS = 64, // or fill all of its panels
+    LEAST_ROWS = 2 * TILE_ROWS,
     BLOCK_COLUMNS = 256,
     BLOCKS_PER_THREAD = 4,
     PRODUCTS_PER_COST = 8, // multiply-adds in the time that it takes to move a float
@@ -25,19 +31,45 @@ enum {
 
 typedef struct {
     const Cpu *cpu;
-    const Matmul *matmul;
-    size_t rows, columns, depth; // of a whole block and slice
+    Matmul matmul;
+    bool turned;   // `matmul` has the operands exchanged and transposed: see turn()
+    bool fills;    // the panels are made in scratch memory, for each block
+    bool direct;   // the leaf writes to y, and not to sums that finish_block() takes there
+    bool has_rest; // of the epilogue, after `finish`
+    Finish finish;
+    size_t width; // of a panel
     size_t row_blocks, column_blocks;
+    size_t rows, columns, depth;                // of the largest block and slice
     size_t sums_floats, panel_floats, a_floats; // the parts of a thread's scratch, in order
 } Plan;
 
 // One slice of one block.
 typedef struct {
     size_t batch, row, rows, column, columns, k, depth;
-    Matrix a;
-    const float *panels;
-    size_t panel_stride;
 } Slice;
+
+// Where part `index` starts, of `parts` that are as equal as can be.
+static size_t part_start(size_t length, size_t parts, size_t index) {
+    return index * (length / parts) + smaller(index, length % parts);
+}
+
+static Slice first_slice(const Plan *plan, size_t block) {
+    const Matmul *matmul = &plan->matmul;
+    size_t i = block / plan->column_blocks % plan->row_blocks, j = block % plan->column_blocks;
+    size_t panels = divide_up(matmul->n, plan->width);
+    Slice slice = {.batch = block / plan->column_blocks / plan->row_blocks,
+                   .row = part_start(matmul->m, plan->row_blocks, i),
+                   .column = part_start(panels, plan->column_blocks, j) * plan->width,
+                   .depth = smaller(plan->depth, matmul->k)};
+    size_t end = part_start(panels, plan->column_blocks, j + 1) * plan->width;
+    slice.rows = part_start(matmul->m, plan->row_blocks, i + 1) - slice.row;
+    slice.columns = smaller(end, matmul->n) - slice.column;
+    return slice;
+}
+
+static bool is_last(const Plan *plan, const Slice *slice) {
+    return slice->k + slice->depth == plan->matmul.k;
+}
 
 void panel_fill(const MatmulLeaves *leaves, size_t rows, size_t columns, float *panel,
                 Matrix from) {
@@ -45,138 +77,159 @@ void panel_fill(const MatmulLeaves *leaves, size_t rows, size_t columns, float *
     leaves->gather(rows, columns, panel, (ptrdiff_t)leaves->panel_width, &from);
 }
 
-static void find_panels(const Plan *plan, Slice *slice, float *scratch) {
-    const MatmulLeaves *leaves = plan->cpu->kernels->matmul;
-    const Packed *packed = plan->matmul->packed;
-    size_t width = leaves->panel_width;
-    if (packed && !packed->narrow) {
-        slice->panels = packed->panels + slice->column * packed->k + slice->k * width;
-        slice->panel_stride = packed->k * width;
+static void fill_panels(const Plan *plan, const Slice *slice, float *panels) {
+    const Matmul *matmul = &plan->matmul;
+    for (size_t j = 0; j < slice->columns && slice->depth > 0; j += plan->width) {
+        float *panel = panels + j * plan->depth;
+        if (matmul->packed)
+            narrow_panel(matmul->packed, slice->k, slice->depth, slice->column + j, panel);
+        else
+            panel_fill(plan->cpu->kernels->matmul, slice->depth,
+                       smaller(plan->width, slice->columns - j), panel,
+                       matrix_from(matmul->b, slice->batch, slice->k, slice->column + j));
+    }
+}
+
+// Points a strip at the slice's panels, and at those that this thread is likely to need next.
+static void find_panels(const Plan *plan, const Slice *slice, float *scratch, Strip *strip) {
+    if (plan->fills) {
+        fill_panels(plan, slice, scratch);
+        strip->ahead = strip->panels = scratch;
+        strip->panel_stride = plan->depth * plan->width;
         return;
     }
-    for (size_t j = 0; j < slice->columns; j += width) {
-        float *panel = scratch + j * plan->depth;
-        if (packed)
-            narrow_panel(packed, slice->k, slice->depth, slice->column + j, panel);
-        else
-            panel_fill(leaves, slice->depth, smaller(width, slice->columns - j), panel,
-                       matrix_from(plan->matmul->b, slice->batch, slice->k, slice->column + j));
-    }
-    slice->panels = scratch;
-    slice->panel_stride = plan->depth * width;
+    const Packed *packed = plan->matmul.packed;
+    size_t next = slice->column + slice->columns;
+    strip->panels = packed->panels + slice->column * packed->k + slice->k * plan->width;
+    strip->panel_stride = packed->k * plan->width;
+    strip->ahead = !is_last(plan, slice) ? strip->panels + slice->depth * plan->width
+                   : next < packed->n    ? packed->panels + next * packed->k
+                                         : packed->panels;
+    size_t strips = divide_up(slice->rows, TILE_ROWS);
+    if (strips > 1) strip->ahead_step = smaller(divide_up(plan->width, strips), LINE_FLOATS);
 }
 
 // Rows that are not contiguous would take a cache line for each element, so they are copied.
-static void find_rows(const Plan *plan, Slice *slice, float *scratch) {
-    slice->a = matrix_from(plan->matmul->a, slice->batch, slice->row, slice->k);
-    if (!plan->a_floats) return;
-    ptrdiff_t row = (ptrdiff_t)slice->depth;
-    plan->cpu->kernels->matmul->gather(slice->rows, slice->depth, scratch, row, &slice->a);
-    slice->a = (Matrix){.data = scratch, .row = row, .column = 1};
-}
-
-static ptrdiff_t output_offset(const Matmul *matmul, const Slice *slice, size_t row) {
-    return strided(slice->batch, matmul->y_batch) + strided(slice->row + row, matmul->y_row) +
-           (ptrdiff_t)slice->column;
-}
-
-// Runs a strip across the panels. Each tile first asks for the lines that its epilogue will touch,
-// as the rows of a block are too short for the hardware to foresee.
-static void multiply_strip(const Plan *plan, const Slice *slice, size_t row, float *sums) {
-    const Matmul *matmul = plan->matmul;
-    const MatmulLeaves *leaves = plan->cpu->kernels->matmul;
-    size_t width = leaves->panel_width;
-    bool last = slice->k + slice->depth == matmul->k;
-    Block tile = {.m = smaller(TILE_ROWS, slice->rows - row),
-                  .k = slice->depth,
-                  .a = matrix_from(slice->a, 0, row, 0),
-                  .sums_row = plan->columns,
-                  .accumulate = slice->k > 0};
-    for (size_t panel = 0, j = 0; j < slice->columns; panel++, j += width) {
-        for (size_t at = j; last && at < smaller(j + width, slice->columns); at += LINE_FLOATS) {
-            for (size_t i = 0; i < tile.m; i++) {
-                ptrdiff_t offset = output_offset(matmul, slice, row + i) + (ptrdiff_t)at;
-                __builtin_prefetch(matmul->y + offset);
-                if (matmul->epilogue.residual)
-                    __builtin_prefetch(matmul->epilogue.residual + offset);
-            }
-        }
-        tile.b.data = slice->panels + panel * slice->panel_stride;
-        tile.sums = sums + j;
-        leaves->multiply(&tile);
+static void find_rows(const Plan *plan, const Slice *slice, float *scratch, Strip *strip) {
+    strip->a = scratch;
+    if (slice->depth == 0) return;
+    Matrix a = matrix_from(plan->matmul.a, slice->batch, slice->row, slice->k);
+    if (a.column == 1) {
+        strip->a = a.data;
+        strip->a_row = a.row;
+    } else {
+        strip->a_row = (ptrdiff_t)slice->depth;
+        plan->cpu->kernels->matmul->gather(slice->rows, slice->depth, scratch, strip->a_row, &a);
     }
 }
 
-static void finish_strip(const Plan *plan, const Slice *slice, size_t row, float *sums) {
-    const Matmul *matmul = plan->matmul;
-    for (size_t i = row; i < smaller(row + TILE_ROWS, slice->rows); i++) {
-        Sums run = {.n = slice->columns,
-                    .sums = sums + (i - row) * plan->columns,
+static ptrdiff_t output_offset(const Matmul *matmul, size_t batch, size_t row, size_t column) {
+    return strided(batch, matmul->y_batch) + strided(row, matmul->y_row) + (ptrdiff_t)column;
+}
+
+// Runs a strip, which is `part` of the output, with its sums so far at `sums`.
+static void run_strip(const Plan *plan, const Slice *part, Strip *strip, float *sums) {
+    const Matmul *matmul = &plan->matmul;
+    const Kernels *kernels = plan->cpu->kernels;
+    strip->m = part->rows;
+    strip->earlier = part->k > 0 ? sums : NULL;
+    if (!plan->direct || !is_last(plan, part)) {
+        strip->y = sums;
+        kernels->matmul->multiply_strip(strip);
+        return;
+    }
+    ptrdiff_t offset = output_offset(matmul, part->batch, part->row, part->column);
+    strip->y = matmul->y + offset;
+    strip->y_row = matmul->y_row;
+    strip->finish = finish_at(plan->finish, part->column, offset);
+    kernels->matmul->multiply_strip(strip);
+    for (size_t i = 0; plan->has_rest && i < part->rows; i++, offset += matmul->y_row)
+        epilogue_rest(kernels->elementwise, &matmul->epilogue, part->columns, matmul->y, offset);
+}
+
+// The strips are of nearly equal height, so that no thin one is left at the end.
+static void run_slice(const Plan *plan, const Slice *slice, float *scratch) {
+    Strip strip = {.k = slice->depth, .n = slice->columns, .finish = finish_adding(NULL)};
+    strip.earlier_row = strip.y_row = (ptrdiff_t)plan->columns;
+    find_panels(plan, slice, scratch + plan->sums_floats, &strip);
+    find_rows(plan, slice, scratch + plan->sums_floats + plan->panel_floats, &strip);
+    size_t strips = divide_up(slice->rows, TILE_ROWS);
+    size_t height = slice->rows / strips, taller = slice->rows % strips;
+    const float *a = strip.a;
+    Slice part = *slice;
+    for (size_t i = 0, row = 0; i < strips; i++, row += part.rows) {
+        part.row = slice->row + row;
+        part.rows = height + (i < taller);
+        strip.a = a + strided(row, strip.a_row);
+        run_strip(plan, &part, &strip, plan->sums_floats ? scratch + row * plan->columns : NULL);
+        strip.ahead += strip.ahead_step * strip.k;
+        if (strip.ahead_step * (i + 1) >= plan->width) strip.ahead_step = 0;
+    }
+}
+
+// Takes the sums of a block through the epilogue to the output. Those of a turned block are first
+// transposed into the room that its panels had.
+static void finish_block(const Plan *plan, Slice block, float *sums) {
+    const Matmul *matmul = &plan->matmul;
+    const Kernels *kernels = plan->cpu->kernels;
+    size_t sums_row = plan->columns;
+    if (plan->turned) {
+        Matrix from = {.data = sums, .row = 1, .column = (ptrdiff_t)sums_row};
+        block = (Slice){block.batch, block.column, block.columns, block.row, block.rows, 0, 0};
+        sums += plan->sums_floats;
+        sums_row = block.columns;
+        kernels->matmul->gather(block.rows, block.columns, sums, (ptrdiff_t)sums_row, &from);
+    }
+    for (size_t i = 0; i < block.rows; i++) {
+        Sums run = {.n = block.columns,
+                    .sums = sums + i * sums_row,
                     .y = matmul->y,
-                    .offset = output_offset(matmul, slice, i),
-                    .bias_index = slice->column};
-        epilogue_apply(plan->cpu->kernels->elementwise, &matmul->epilogue, &run);
+                    .offset = output_offset(matmul, block.batch, block.row + i, block.column),
+                    .bias_index = block.column};
+        epilogue_apply(kernels->elementwise, &matmul->epilogue, &run);
     }
-}
-
-static void run_block(const Plan *plan, Slice slice, float *scratch) {
-    size_t k = plan->matmul->k;
-    do {
-        slice.depth = smaller(plan->depth, k - slice.k);
-        if (k > 0) {
-            find_panels(plan, &slice, scratch + plan->sums_floats);
-            find_rows(plan, &slice, scratch + plan->sums_floats + plan->panel_floats);
-        }
-        for (size_t row = 0; row < slice.rows; row += TILE_ROWS) {
-            // With a single slice, every strip can use the same sums.
-            float *sums = k > plan->depth ? scratch + row * plan->columns : scratch;
-            if (k > 0)
-                multiply_strip(plan, &slice, row, sums);
-            else
-                memset(sums, 0, plan->sums_floats * sizeof *sums);
-            if (slice.k + slice.depth == k) finish_strip(plan, &slice, row, sums);
-        }
-        slice.k += slice.depth;
-    } while (slice.k < k);
 }
 
 static void run_blocks(void *context, size_t begin, size_t end, int thread) {
     const Plan *plan = context;
-    const Matmul *matmul = plan->matmul;
-    for (size_t i = begin; i < end; i++) {
-        Slice slice = {.batch = i / plan->row_blocks / plan->column_blocks,
-                       .row = i % plan->row_blocks * plan->rows,
-                       .column = i / plan->row_blocks % plan->column_blocks * plan->columns};
-        slice.rows = smaller(plan->rows, matmul->m - slice.row);
-        slice.columns = smaller(plan->columns, matmul->n - slice.column);
-        run_block(plan, slice, pool_scratch(plan->cpu->pool, thread));
+    float *scratch = pool_scratch(plan->cpu->pool, thread);
+    for (size_t block = begin; block < end; block++) {
+        Slice slice = first_slice(plan, block);
+        run_slice(plan, &slice, scratch);
+        while (!is_last(plan, &slice)) {
+            slice.k += slice.depth;
+            slice.depth = smaller(plan->depth, plan->matmul.k - slice.k);
+            run_slice(plan, &slice, scratch);
+        }
+        if (!plan->direct) finish_block(plan, slice, scratch);
     }
 }
 
-// Starts from the blocks that suit the caches, and halves them while threads would go short.
+// Starts from the blocks that suit the caches. Then it gives each thread rows of its own, if there
+// are enough; and cuts the columns, and last the rows again, while threads would go short.
 static void choose_blocks(Plan *plan) {
-    const Matmul *matmul = plan->matmul;
-    const MatmulLeaves *leaves = plan->cpu->kernels->matmul;
-    size_t width = leaves->panel_width, threads = (size_t)pool_threads(plan->cpu->pool);
-    size_t wanted = threads > 1 ? threads * BLOCKS_PER_THREAD : 1;
-    size_t rows = matmul->packed ? BLOCK_ROWS : PACKING_ROWS;
-    size_t columns = smaller(leaves->cache_floats / plan->depth, BLOCK_COLUMNS);
-    columns = larger(columns - columns % width, width);
-    for (;;) {
-        plan->rows = even_block(matmul->m, rows, TILE_ROWS);
-        plan->columns = even_block(matmul->n, columns, width);
-        plan->row_blocks = divide_up(matmul->m, plan->rows);
-        plan->column_blocks = divide_up(matmul->n, plan->columns);
-        if (matmul->batch * plan->row_blocks * plan->column_blocks >= wanted) return;
-        // Cutting across the rows repeats the packing of b, so that comes last.
-        bool narrow = plan->columns == width || (matmul->packed && plan->rows > plan->columns);
-        if (!narrow)
-            columns = round_up(plan->columns / 2, width);
-        else if (plan->rows > (size_t)4 * TILE_ROWS)
-            rows = round_up(plan->rows / 2, TILE_ROWS);
-        else
-            return;
-    }
+    const Matmul *matmul = &plan->matmul;
+    size_t all_threads = (size_t)pool_threads(plan->cpu->pool);
+    size_t threads = divide_up(all_threads, matmul->batch); // for each product of the batch
+    size_t m = matmul->m, panels = divide_up(matmul->n, plan->width);
+    size_t down = divide_up(m, matmul->packed ? BLOCK_ROWS : PACKING_ROWS);
+    size_t owners = m / (plan->fills ? OWN_FILLING_ROWS : OWN_ROWS);
+    down = larger(down, smaller(owners, round_up(down, threads)));
+
+    // Panels that are fetched ahead share the cache with those in use.
+    size_t room = plan->cpu->kernels->matmul->cache_floats / (plan->fills ? 1 : 2);
+    size_t columns = smaller(room / plan->depth, BLOCK_COLUMNS);
+    size_t across = divide_up(panels, larger(columns / plan->width, 1));
+    // The rows of a turned product are the weight, which each block across would read again.
+    size_t wanted = all_threads == 1 || plan->turned
+                        ? threads
+                        : divide_up(all_threads * BLOCKS_PER_THREAD, matmul->batch);
+    across = round_up(larger(across, divide_up(wanted, down)), divide_up(threads, down));
+    plan->column_blocks = smaller(across, panels);
+    plan->row_blocks =
+        larger(down, smaller(divide_up(threads, plan->column_blocks), m / LEAST_ROWS));
+    plan->rows = divide_up(m, plan->row_blocks);
+    plan->columns = divide_up(panels, plan->column_blocks) * plan->width;
 }
 
 // Every block of columns would copy the same rows of a, so with several they are copied once.
@@ -194,18 +247,44 @@ static void straighten_rows(const Cpu *cpu, Matmul *matmul) {
     matmul->a = (Matrix){.data = rows, .row = (ptrdiff_t)row, .column = 1};
 }
 
-bool product_run(const Cpu *cpu, const Matmul *matmul) {
+// A weight that changes with every step of training is not worth packing for a small batch. The
+// product is then taken as the transpose of b' @ a', which reads the weight in place and packs the
+// batch, unless that would leave much of a panel empty.
+static void turn(Plan *plan) {
+    Matmul *matmul = &plan->matmul;
+    size_t m = matmul->m, empty = round_up(m, plan->width) - m;
+    plan->turned = !matmul->packed && matmul->b.row == 1 && empty < plan->width / 2 &&
+                   2 * m <= smaller(matmul->n, matmul->k);
+    if (!plan->turned) return;
+    Matrix a = matmul->a;
+    matmul->a = transposed(matmul->b);
+    matmul->b = transposed(a);
+    matmul->m = matmul->n;
+    matmul->n = m;
+}
+
+bool product_run(const Cpu *cpu, const Matmul *given) {
+    Plan plan = {.cpu = cpu, .matmul = *given, .width = cpu->kernels->matmul->panel_width};
+    Matmul *matmul = &plan.matmul;
+    turn(&plan);
     bool streams = matmul->packed && matmul->m <= TILE_ROWS;
     bool decodes = matmul->packed && matmul->packed->narrow;
-    Matmul own = *matmul;
-    Plan plan = {.cpu = cpu, .matmul = &own};
+    plan.fills = !matmul->packed || decodes;
+    const Epilogue *epilogue = &matmul->epilogue;
+    plan.direct =
+        !plan.turned && !(epilogue_adds_last(epilogue) && epilogue->residual == matmul->y);
+    plan.finish = epilogue_start(epilogue);
+    plan.has_rest = epilogue_has_rest(epilogue);
     plan.depth = even_block(larger(matmul->k, 1), streams ? STREAM_DEPTH : SLICE_DEPTH,
                             decodes ? GROUP_DEPTH : LINE_FLOATS);
     choose_blocks(&plan);
-    if (own.a.column != 1 && own.batch == 1 && plan.column_blocks > 2) straighten_rows(cpu, &own);
-    plan.sums_floats = (matmul->k > plan.depth ? plan.rows : TILE_ROWS) * plan.columns;
-    plan.panel_floats = matmul->packed && !decodes ? 0 : plan.depth * plan.columns;
-    plan.a_floats = own.a.column == 1 ? 0 : plan.rows * plan.depth;
+    if (matmul->a.column != 1 && matmul->batch == 1 && plan.column_blocks > 2)
+        straighten_rows(cpu, matmul);
+
+    plan.sums_floats = matmul->k > plan.depth || !plan.direct ? plan.rows * plan.columns : 0;
+    plan.panel_floats = plan.fills ? plan.depth * plan.columns : 0;
+    if (plan.turned) plan.panel_floats = larger(plan.panel_floats, plan.sums_floats);
+    plan.a_floats = matmul->a.column == 1 ? 0 : plan.rows * plan.depth;
     size_t floats = plan.sums_floats + plan.panel_floats + plan.a_floats;
     if (!pool_reserve(cpu->pool, floats * sizeof(float))) return false;
     size_t cost = plan.columns * (plan.rows + matmul->k * divide_up(plan.rows, PRODUCTS_PER_COST));

@@ -100,8 +100,10 @@ static const Pointwise op_log2 = {POINTWISE("log2"), KERNEL(UNARY_LOG2), .unary 
                                   .grad = {log2_grad}};
 static const Pointwise op_log10 = {POINTWISE("log10"), KERNEL(UNARY_LOG10), .unary = log10,
                                    .grad = {log10_grad}};
-const Pointwise op_log1p = {POINTWISE("log1p"), .unary = log1p, .grad = {log1p_grad}};
-static const Pointwise op_expm1 = {POINTWISE("expm1"), .unary = expm1, .grad = {expm1_grad}};
+const Pointwise op_log1p = {POINTWISE("log1p"), KERNEL(UNARY_LOG1P), .unary = log1p,
+                            .grad = {log1p_grad}};
+static const Pointwise op_expm1 = {POINTWISE("expm1"), KERNEL(UNARY_EXPM1), .unary = expm1,
+                                   .grad = {expm1_grad}};
 static const Pointwise op_sin = {POINTWISE("sin"), KERNEL(UNARY_SIN), .unary = sin,
                                  .grad = {sin_grad}};
 static const Pointwise op_cos = {POINTWISE("cos"), KERNEL(UNARY_COS), .unary = cos,

@@ -32,7 +32,9 @@ UNARY(ceil)
 UNARY(round)
 UNARY(trunc)
 UNARY(exp)
+UNARY(expm1)
 UNARY(log)
+UNARY(log1p)
 UNARY(log2)
 UNARY(log10)
 UNARY(sin)
@@ -97,6 +99,64 @@ BINARY(gelu_grad)
 BINARY(gelu_tanh_grad)
 BINARY(silu_grad)
 
+// A formula takes PIECE vectors through all its terms in registers. That is enough to pay for
+// choosing each term's code, and so few that waits for memory and for the divider overlap the rest.
+enum { PIECE = 8, AHEAD = 256 }; // and how far along a run to prefetch
+
+// The part of the runs that is in registers: `vectors` of them, a constant, each of n elements.
+typedef struct {
+    const FormulaRun *runs;
+    size_t at, vectors, n;
+} Piece;
+
+#define EACH(statement) UNROLL for (size_t i = 0; i < piece.vectors; i++) statement
+
+// Sets each x[i] to an expression of it and of y, which is the same part of a run times a factor.
+#define COMBINE(index, factor, expression)                                                         \
+    if (piece.runs[index].single) {                                                                \
+        Vec y = vec_splat(*piece.runs[index].data * (factor));                                     \
+        EACH(x[i] = (expression));                                                                 \
+    } else {                                                                                       \
+        const float *from = piece.runs[index].data + piece.at;                                     \
+        EACH({                                                                                     \
+            if (i * LANES % LINE_FLOATS == 0) prefetch(from + i * LANES, AHEAD);                   \
+            Vec y = vec_load_upto(from + i * LANES, piece.n) * (factor);                           \
+            x[i] = (expression);                                                                   \
+        })                                                                                         \
+    }
+
+INLINE void apply_term(Piece piece, const FormulaTerm *term, Vec x[PIECE]) {
+    if (term->x >= 0) {
+        COMBINE(term->x, term->x_factor, y)
+    } else if (term->x_factor != 1) {
+        EACH(x[i] *= term->x_factor);
+    }
+    switch (term->op) {
+    case FORMULA_ADD: COMBINE(term->y, term->y_factor, x[i] + y) break;
+    case FORMULA_SUB: COMBINE(term->y, term->y_factor, x[i] - y) break;
+    case FORMULA_SUB_FROM: COMBINE(term->y, term->y_factor, y - x[i]) break;
+    case FORMULA_MUL: COMBINE(term->y, term->y_factor, x[i] * y) break;
+    case FORMULA_DIV: COMBINE(term->y, term->y_factor, x[i] / y) break;
+    case FORMULA_DIV_INTO: COMBINE(term->y, term->y_factor, y / x[i]) break;
+    case FORMULA_SQUARE: EACH(x[i] = vec_square(x[i])); break;
+    case FORMULA_SQRT: EACH(x[i] = vec_sqrt(x[i])); break;
+    }
+    if (term->out < 0) return;
+    float *to = piece.runs[term->out].data + piece.at;
+    EACH(vec_store_upto(to + i * LANES, piece.n, x[i]));
+}
+
+static void formula(size_t n, const FormulaRun *runs, size_t count, const FormulaTerm *terms) {
+    Vec x[PIECE] = {0};
+    size_t at = 0, whole = (size_t)PIECE * LANES;
+    for (; at + whole <= n; at += whole)
+        for (const FormulaTerm *term = terms; term != terms + count; term++)
+            apply_term((Piece){runs, at, PIECE, LANES}, term, x);
+    for (; at < n; at += LANES)
+        for (const FormulaTerm *term = terms; term != terms + count; term++)
+            apply_term((Piece){runs, at, 1, n - at}, term, x);
+}
+
 INLINE Halves load_halves(const uint16_t *x, size_t n) {
     Halves halves = {0};
     if (n >= LANES)
@@ -152,7 +212,9 @@ const Elementwise EXPORTED(elementwise) = {
     .unary[UNARY_ROUND] = unary_round,
     .unary[UNARY_TRUNC] = unary_trunc,
     .unary[UNARY_EXP] = unary_exp,
+    .unary[UNARY_EXPM1] = unary_expm1,
     .unary[UNARY_LOG] = unary_log,
+    .unary[UNARY_LOG1P] = unary_log1p,
     .unary[UNARY_LOG2] = unary_log2,
     .unary[UNARY_LOG10] = unary_log10,
     .unary[UNARY_SIN] = unary_sin,
@@ -176,6 +238,7 @@ const Elementwise EXPORTED(elementwise) = {
     .binary[BINARY_GELU_TANH_GRAD] = {gelu_tanh_grad_runs, gelu_tanh_grad_run_scalar,
                                       gelu_tanh_grad_scalar_run},
     .binary[BINARY_SILU_GRAD] = {silu_grad_runs, silu_grad_run_scalar, silu_grad_scalar_run},
+    .formula = formula,
     .from_f16 = from_f16,
     .to_f16 = to_f16,
     .from_bf16 = from_bf16,

@@ -2,7 +2,9 @@
 //
 // Where b comes from memory and is used once, it is read in several streams that lie far apart. The
 // hardware prefetches each on its own, which gets a third more bandwidth than a single stream does.
-#include "kernels/simd/set.h"
+#include <math.h>
+
+#include "kernels/simd/finish.h"
 
 enum {
     STREAMS = 4,
@@ -12,43 +14,53 @@ enum {
     COMBINE_STREAMS = 8,
 };
 
-// Adds a row of the panel times one element from each row of a.
-INLINE void multiply_step(size_t rows, Vec tile[TILE_ROWS][TILE_VECTORS], const float *a,
-                          ptrdiff_t a_row, const float *b) {
+typedef Vec Tile[TILE_ROWS][TILE_VECTORS];
+
+// Adds a row of the panel times element `at` of each row of a.
+INLINE void multiply_step(size_t rows, Tile tile, const float *const *a, size_t at,
+                          const float *b) {
     Vec row[TILE_VECTORS];
     UNROLL for (size_t j = 0; j < TILE_VECTORS; j++) row[j] = vec_load(b + j * LANES);
     UNROLL for (size_t i = 0; i < rows; i++) {
-        Vec factor = vec_splat(a[strided(i, a_row)]);
+        Vec factor = vec_splat(a[i][at]);
         UNROLL for (size_t j = 0; j < TILE_VECTORS; j++) {
             tile[i][j] = vec_fma(factor, row[j], tile[i][j]);
         }
     }
 }
 
-// One tile of sums, held in registers all along k. `rows` is a constant.
-INLINE void multiply_tile(size_t rows, const Block *block, size_t first) {
-    Vec tile[TILE_ROWS][TILE_VECTORS];
-    ptrdiff_t a_row = block->a.row;
-    const float *a = block->a.data + strided(first, a_row), *b = block->b.data;
-    const float *end = a + block->k;
+// One tile of sums, held in registers all along k. `rows` is a constant, and so is `fetches`, which
+// says to use `ahead` and `ahead_step` as a Strip does.
+INLINE void sum_tile(size_t rows, Tile tile, size_t k, const float *first, ptrdiff_t a_row,
+                     const float *b, bool fetches, const float *ahead, size_t ahead_step) {
+    const float *a[TILE_ROWS];
     UNROLL for (size_t i = 0; i < rows; i++) {
+        a[i] = first + strided(i, a_row);
         UNROLL for (size_t j = 0; j < TILE_VECTORS; j++) tile[i][j] = vec_splat(0);
     }
+    size_t at = 0;
     if (rows <= STREAMING_ROWS) { // perhaps the only rows, with the panel coming from memory
-        size_t part = block->k / STREAMS;
-        for (size_t at = 0; at < part; at++) {
+        size_t part = k / STREAMS;
+        for (; at < part; at++) {
             UNROLL for (size_t i = 0; i < STREAMS; i++) {
                 size_t step = i * part + at;
-                multiply_step(rows, tile, a + step, a_row, b + step * PANEL_WIDTH);
+                multiply_step(rows, tile, a, step, b + step * PANEL_WIDTH);
             }
         }
-        a += STREAMS * part;
-        b += STREAMS * part * PANEL_WIDTH;
+        at *= STREAMS;
+        b += at * PANEL_WIDTH;
     }
-    _Pragma("GCC unroll 4") for (; a != end; a++, b += PANEL_WIDTH) {
+    _Pragma("GCC unroll 4") for (; at < k; at++, b += PANEL_WIDTH, ahead += ahead_step) {
         UNROLL for (int j = 0; j < PANEL_WIDTH; j += LINE_FLOATS) prefetch(b, AHEAD + j);
-        multiply_step(rows, tile, a, a_row, b);
+        if (fetches) __builtin_prefetch(ahead, 0, 2);
+        multiply_step(rows, tile, a, at, b);
     }
+}
+
+INLINE void multiply_tile(size_t rows, const Block *block, size_t first) {
+    Tile tile;
+    sum_tile(rows, tile, block->k, block->a.data + strided(first, block->a.row), block->a.row,
+             block->b.data, false, block->b.data, 0);
     size_t sums_row = block->sums_row;
     float *sums = block->sums + first * sums_row;
     bool accumulate = block->accumulate;
@@ -70,6 +82,79 @@ static void multiply(const Block *block) {
     case 4: multiply_tile(4, block, i); break;
     case 5: multiply_tile(5, block, i); break;
     default: break;
+    }
+}
+
+// Adds rows of x that are `x_row` apart to a tile.
+INLINE void add_to_tile(size_t rows, Tile tile, const float *x, ptrdiff_t x_row) {
+    UNROLL for (size_t i = 0; i < rows; i++, x += x_row) {
+        UNROLL for (size_t j = 0; j < TILE_VECTORS; j++) tile[i][j] += vec_load(x + j * LANES);
+    }
+}
+
+// A tile that overhangs the result leaves the registers, to keep the code for it small.
+static void finish_overhang(const Strip *strip, size_t column, Tile tile) {
+    for (size_t i = 0; i < strip->m; i++)
+        for (size_t j = 0, at = column; at < strip->n; j++, at += LANES)
+            finish_vector(&strip->finish, strip->y, strided(i, strip->y_row) + (ptrdiff_t)at, at,
+                          strip->n - at, tile[i][j]);
+}
+
+INLINE void finish_tile(size_t rows, const Strip *strip, size_t column, Tile tile) {
+    const Finish *finish = &strip->finish;
+    if (strip->earlier) add_to_tile(rows, tile, strip->earlier + column, strip->earlier_row);
+    if (column + PANEL_WIDTH > strip->n) {
+        Tile spilled;
+        UNROLL for (size_t i = 0; i < rows; i++) {
+            UNROLL for (size_t j = 0; j < TILE_VECTORS; j++) spilled[i][j] = tile[i][j];
+        }
+        finish_overhang(strip, column, spilled);
+        return;
+    }
+    ptrdiff_t y_row = strip->y_row;
+    if (finish->bias) add_to_tile(rows, tile, finish->bias + column, 0);
+    if (finish->addend) add_to_tile(rows, tile, finish->addend + column, y_row);
+    if (finish->low != -INFINITY || finish->high != INFINITY) {
+        Vec low = vec_splat(finish->low), high = vec_splat(finish->high);
+        UNROLL for (size_t i = 0; i < rows; i++) {
+            UNROLL for (size_t j = 0; j < TILE_VECTORS; j++) {
+                tile[i][j] = vec_min(high, vec_max(low, tile[i][j]));
+            }
+        }
+    }
+    float *y = strip->y + column;
+    UNROLL for (size_t i = 0; i < rows; i++, y += y_row) {
+        UNROLL for (size_t j = 0; j < TILE_VECTORS; j++) vec_store(y + j * LANES, tile[i][j]);
+    }
+}
+
+// The rows of a tile are too short for the hardware to foresee.
+INLINE void prefetch_tile(size_t rows, const float *x, ptrdiff_t x_row) {
+    UNROLL for (size_t i = 0; i < rows; i++, x += x_row) {
+        UNROLL for (int j = 0; j < PANEL_WIDTH; j += LINE_FLOATS) prefetch(x, j);
+    }
+}
+
+INLINE void multiply_rows(size_t rows, const Strip *strip) {
+    for (size_t column = 0, at = 0; column < strip->n; column += PANEL_WIDTH) {
+        prefetch_tile(rows, strip->y + column, strip->y_row);
+        if (strip->finish.addend) prefetch_tile(rows, strip->finish.addend + column, strip->y_row);
+        Tile tile;
+        sum_tile(rows, tile, strip->k, strip->a, strip->a_row, strip->panels + at, true,
+                 strip->ahead + at, strip->ahead_step);
+        finish_tile(rows, strip, column, tile);
+        at += strip->panel_stride;
+    }
+}
+
+static void multiply_strip(const Strip *strip) {
+    switch (strip->m) {
+    case 1: multiply_rows(1, strip); break;
+    case 2: multiply_rows(2, strip); break;
+    case 3: multiply_rows(3, strip); break;
+    case 4: multiply_rows(4, strip); break;
+    case 5: multiply_rows(5, strip); break;
+    default: multiply_rows(TILE_ROWS, strip);
     }
 }
 
@@ -157,6 +242,8 @@ INLINE void gather_rows(size_t rows, size_t columns, float *to, ptrdiff_t to_row
         const float *x = from.data + strided(i, from.row);
         float *y = to + strided(i, to_row);
         size_t j = 0;
+        if (step == 1 && columns == PANEL_WIDTH)
+            prefetch_tile(1, x + PANEL_WIDTH, 0); // the next panel
         for (; j + LANES <= columns; j += LANES)
             vec_store(y + j, vec_load_strided(x + strided(j, step), step, LANES));
         if (step == 1 && j < columns)
@@ -166,12 +253,18 @@ INLINE void gather_rows(size_t rows, size_t columns, float *to, ptrdiff_t to_row
     }
 }
 
-// The last square along each side steps back to fit, and so copies some elements again.
+// The last square along each side steps back to fit, and so copies some elements again. The
+// source may be in memory or in another core's cache, so the next columns are asked for early.
 static void transpose(size_t rows, size_t columns, float *to, ptrdiff_t to_row, Matrix from) {
     for (size_t j = 0; j < columns; j += SQUARE) {
         size_t column = smaller(j, columns - SQUARE);
         for (size_t i = 0; i < rows; i += SQUARE) {
             size_t row = smaller(i, rows - SQUARE);
+            if (i % LINE_FLOATS == 0) {
+                UNROLL for (size_t next = SQUARE; next < (size_t)2 * SQUARE; next++) {
+                    prefetch(from.data, strided(column + next, from.column) + (ptrdiff_t)row);
+                }
+            }
             transpose_square(to + strided(row, to_row) + column, to_row,
                              from.data + strided(column, from.column) + row, from.column);
         }
@@ -198,6 +291,7 @@ const MatmulLeaves EXPORTED(matmul) = {
     .panel_width = PANEL_WIDTH,
     .cache_floats = CACHE_FLOATS,
     .multiply = multiply,
+    .multiply_strip = multiply_strip,
     .multiply_indexed = EXPORTED(multiply_indexed),
     .dot = dot,
     .combine = combine,

@@ -89,6 +89,21 @@ INLINE Vec vec_log(Vec x) { return scaled_log(x, 1, LN2_HIGH, LN2_LOW); }
 INLINE Vec vec_log2(Vec x) { return scaled_log(x, (float)M_LOG2E, 1, 0); }
 INLINE Vec vec_log10(Vec x) { return scaled_log(x, (float)M_LOG10E, LOG10_2_HIGH, LOG10_2_LOW); }
 
+// Near zero, Taylor's series.
+INLINE Vec vec_expm1(Vec x) {
+    static const float c[] = {1 / 2.F,   1 / 6.F,    1 / 24.F,    1 / 120.F,
+                              1 / 720.F, 1 / 5040.F, 1 / 40320.F, 1 / 362880.F};
+    Vec near = vec_copysign(vec_fma(x * x, POLYNOMIAL(x, c), x), x);
+    return vec_select(vec_abs(x) < 0.7F, near, vec_exp(x) - 1);
+}
+
+// What rounding took from the sum is made up for by the slope of the logarithm.
+INLINE Vec vec_log1p(Vec x) {
+    Vec sum = 1 + x, y = vec_log(sum);
+    y = vec_select(vec_abs(y) < INFINITY, y + (x - (sum - 1)) / sum, y);
+    return vec_select(sum == 1, x, y);
+}
+
 // sin(x + quarters * pi / 2). Whole quarter turns are taken off in double precision, which is exact
 // enough up to 10^5; `exact` does the rare lanes beyond.
 INLINE Vec turned_sin(Vec x, uint32_t quarters, float exact(float)) {

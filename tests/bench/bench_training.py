@@ -91,11 +91,11 @@ def fashion_accuracy(inputs):
 
 
 def fashion_epoch(inputs):
-    yield epoch_row(inputs.nnl, "fashion", "an epoch of fashion.nnl", at_most=1)
+    yield epoch_row(inputs.nnl, "fashion", "an epoch of fashion.nnl", at_most=1 / 2)
 
 
 def mlp_epoch(inputs):
-    yield epoch_row(inputs.nnl, "mlp", "an epoch of a 784-256-10 MLP", at_most=1)
+    yield epoch_row(inputs.nnl, "mlp", "an epoch of a 784-256-10 MLP", at_most=1 / 2.5)
 
 
 def training_memory(inputs):

@@ -58,11 +58,11 @@ static void check_matmul(Case c, size_t gap, bool residual) {
 static const struct {
     size_t batch, m, k, n;
 } shapes[] = {
-    {1, 1, 1, 1},      {1, 1, 383, 131}, {1, 2, 17, 1100}, {1, 3, 9000, 5}, {1, 4, 64, 64},
-    {1, 5, 33, 65},    {1, 6, 7, 15},    {1, 7, 530, 17},  {1, 8, 100, 90}, {1, 9, 1, 63},
-    {1, 13, 1030, 35}, {1, 200, 9, 270}, {1, 790, 5, 18},  {1, 70, 45, 1},  {3, 1, 40, 33},
-    {2, 11, 23, 19},   {3, 4, 300, 70},  {0, 3, 3, 3},     {1, 0, 3, 3},    {2, 9, 0, 20},
-    {1, 1, 0, 3},      {1, 3, 3, 0},
+    {1, 1, 1, 1},      {1, 1, 383, 131}, {1, 2, 17, 1100},  {1, 3, 9000, 5}, {1, 4, 64, 64},
+    {1, 5, 33, 65},    {1, 6, 7, 15},    {1, 7, 530, 17},   {1, 8, 100, 90}, {1, 9, 1, 63},
+    {1, 13, 1030, 35}, {1, 200, 9, 270}, {1, 790, 5, 18},   {1, 70, 45, 1},  {3, 1, 40, 33},
+    {2, 11, 23, 19},   {3, 4, 300, 70},  {0, 3, 3, 3},      {1, 0, 3, 3},    {2, 9, 0, 20},
+    {1, 64, 530, 141}, {2, 15, 40, 50},  {1, 101, 70, 200}, {1, 1, 0, 3},    {1, 3, 3, 0},
 };
 
 START_TEST(multiplies_in_every_layout) {
@@ -81,8 +81,10 @@ START_TEST(multiplies_in_every_layout) {
 END_TEST
 
 START_TEST(applies_the_epilogue) {
-    for (int form = 0; form < 6; form++) {
-        size_t m = form % 2 ? 2 : 10, k = _i == ACTIVATION_GELU ? 520 : 5, n = 37;
+    static const size_t heights[] = {2, 10, 16}; // few rows, many, and many that are turned
+    for (int trial = 0; trial < 18; trial++) {
+        size_t m = heights[trial / 6], k = _i == ACTIVATION_GELU ? 520 : 33, n = 70;
+        int form = trial % 6;
         float *a, *b, *bias = random_floats(n, 3);
         Case c = {{.batch = 1, .m = m, .k = k, .n = n}, .prepack = form % 3 == 1};
         c.matmul.a = lay_out(BY_ROWS, 1, m, k, &a);
