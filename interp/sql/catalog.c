@@ -23,7 +23,10 @@ Catalog *catalog_new(sqlite3 *sqlite, const char *name, const ModelOptions *opti
     if (edits_new(catalog) && weights_register(catalog) && listings_register(catalog) &&
         functions_register(catalog))
         return catalog;
-    fail(err, "cannot add nnl's tables to %s: %s", name, sqlite3_errmsg(sqlite));
+    if (sqlite3_errcode(sqlite) == SQLITE_OK) // it is told of every failure but that of malloc
+        fail_memory(err);
+    else
+        fail(err, "cannot add nnl's tables to %s: %s", name, sqlite3_errmsg(sqlite));
     catalog_free(catalog);
     return NULL;
 }

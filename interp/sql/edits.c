@@ -143,6 +143,7 @@ static Patch *new_patch(Origin *origin) {
 }
 
 static bool write_patches(Catalog *catalog);
+static bool stop_flushing(Catalog *catalog, bool ok);
 
 // A file's chunks are written out early when many are held. The snapshot's origins do not see that,
 // so what a later row of the statement edits is read from the draft.
@@ -151,12 +152,9 @@ static Origin *current_origin(Catalog *catalog, size_t tensor) {
     return snapshot ? snapshot->manifest.tensors.items[tensor].origin : NULL;
 }
 
-static Copy *copy_of(Catalog *catalog, size_t tensor, size_t seq) {
+static Copy *read_copy(Catalog *catalog, size_t tensor, size_t seq) {
     Editor *edits = catalog->edits;
     Patch **patch = &edits->patches[tensor];
-    if (*patch && (*patch)->copies[seq].bytes) return &(*patch)->copies[seq];
-    if (!catalog->live && edits->held_bytes >= MOST_HELD_BYTES && !write_patches(catalog))
-        return NULL;
     Origin *origin = *patch ? (*patch)->origin : current_origin(catalog, tensor);
     if (!origin) return NULL;
     if (!*patch) *patch = new_patch(origin);
@@ -170,6 +168,17 @@ static Copy *copy_of(Catalog *catalog, size_t tensor, size_t seq) {
     }
     free(bytes);
     return NULL;
+}
+
+static Copy *copy_of(Catalog *catalog, size_t tensor, size_t seq) {
+    Editor *edits = catalog->edits;
+    Patch *patch = edits->patches[tensor];
+    if (patch && patch->copies[seq].bytes) return &patch->copies[seq];
+    if (!catalog->live && edits->held_bytes >= MOST_HELD_BYTES && !write_patches(catalog))
+        return NULL;
+    edits->is_flushing = true; // as a read that fails may roll the transaction back
+    Copy *copy = read_copy(catalog, tensor, seq);
+    return stop_flushing(catalog, copy != NULL) ? copy : NULL;
 }
 
 bool edits_set(Catalog *catalog, size_t tensor, int64_t i, sqlite3_value *value) {

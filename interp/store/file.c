@@ -144,11 +144,21 @@ static bool connect_reader(Store *store, Error *err) {
     return false;
 }
 
+// A read that fails may make SQLite roll back, and that releases origins while the read holds it.
+static bool init_mutex(pthread_mutex_t *mutex) {
+    pthread_mutexattr_t kind;
+    if (pthread_mutexattr_init(&kind) != 0) return false;
+    bool ok = pthread_mutexattr_settype(&kind, PTHREAD_MUTEX_RECURSIVE) == 0 &&
+              pthread_mutex_init(mutex, &kind) == 0;
+    pthread_mutexattr_destroy(&kind);
+    return ok;
+}
+
 static Store *new_store(const char *name, Error *err) {
     Store *store = malloc(sizeof *store);
-    if (store)
-        *store = (Store){.refs = 1, .name = strdup(name), .mutex = PTHREAD_MUTEX_INITIALIZER};
-    if (store && store->name) return store;
+    if (store) *store = (Store){.refs = 1, .name = strdup(name)};
+    if (store && store->name && init_mutex(&store->mutex)) return store;
+    if (store) free(store->name);
     free(store);
     fail_memory(err);
     return NULL;

@@ -80,3 +80,13 @@ printf '%b' '\x80\2\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19.N.N.}X\1\4\0
     'ctorch._utils\n_rebuild_tensor\n((U\7storagectorch\nByteStorage\nU\1ktQK\0))tRs.' \
     ']U\1ka.\1\0\0\0\0\0\0\0x' >long.pt
 is_refused 'load("long.pt")' "a tensor whose name is over 1024 bytes long"
+
+begin "ONNX functions, each of which calls the next twice"
+{
+    printf '%s\n' 'opset 17' 'opset 1 own' 'input x f32 1' 'y = own.F0 x' 'output y'
+    for i in {0..30}; do
+        printf 'function own.F%d a r {\nb = own.F%d a\nr = own.F%d b\n}\n' "$i" $((i + 1)){,}
+    done
+} | "$BUILD/tests/cli/make_onnx" >doubling.onnx
+fails 1 capped import doubling.onnx -o doubling.db
+error_has "its functions come to over 1000000 nodes"
