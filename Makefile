@@ -22,8 +22,11 @@ COMPILE = $(STEP) $(CC) $(FLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 LINK = $(STEP) $(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
 # Each kernels/simd/*.c is compiled once for every instruction set.
-ISAS := portable $(if $(findstring x86_64,$(shell $(CC) -dumpmachine 2>&1)),avx2 avx512)
+MACHINE := $(shell $(CC) -dumpmachine 2>&1)
+ISAS := portable $(if $(findstring x86_64,$(MACHINE)),avx2 avx512) \
+        $(if $(findstring aarch64,$(MACHINE)),neon)
 ISA_portable := -DISA_PORTABLE
+ISA_neon := -DISA_NEON
 ISA_avx2 := -DISA_AVX2 -mavx2 -mfma -mf16c
 ISA_avx512 := -DISA_AVX512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c
 
@@ -53,6 +56,7 @@ $B/%.o: %.c | $(HEADERS) have-packages ; $(COMPILE)
 $B/%.o: $B/%.c | $(HEADERS) have-packages
 	$(COMPILE) -Wno-unused-parameter -Wno-missing-prototypes
 $B/%-portable.o: %.c | have-packages ; $(COMPILE) $(ISA_portable)
+$B/%-neon.o: %.c | have-packages ; $(COMPILE) $(ISA_neon)
 $B/%-avx2.o: %.c | have-packages ; $(COMPILE) $(ISA_avx2)
 $B/%-avx512.o: %.c | have-packages ; $(COMPILE) $(ISA_avx512)
 
@@ -82,7 +86,7 @@ test-reference:
 	@.ci/with-python peers pytest $(or $T,tests/reference)
 
 bench:
-	@+$(call prepare,speech reference bench,$(BENCH))
+	@+$(call prepare,speech reference bench mpi,$(BENCH))
 	@PYTHONPATH=tests/reference HF_HUB_DISABLE_PROGRESS_BARS=1 \
 	    .ci/with-python bench python tests/bench/bench.py $T
 

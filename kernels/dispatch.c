@@ -5,6 +5,10 @@
 
 extern const Kernels kernels_portable;
 
+#ifdef __aarch64__
+extern const Kernels kernels_neon; // every such CPU has it
+#endif
+
 #ifdef __x86_64__
 extern const Kernels kernels_avx2, kernels_avx512;
 
@@ -23,6 +27,8 @@ const Kernels *kernels_at(size_t index) {
 #ifdef __x86_64__
     if (has_avx512() && index-- == 0) return &kernels_avx512;
     if (has_avx2() && index-- == 0) return &kernels_avx2;
+#elif defined(__aarch64__)
+    if (index-- == 0) return &kernels_neon;
 #endif
     return index == 0 ? &kernels_portable : NULL;
 }

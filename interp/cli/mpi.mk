@@ -9,6 +9,7 @@ $(MPI).o $(MPI).tidy: private FLAGS += $(MPI_CFLAGS)
 $(MPI).o: | have-mpi
 have-mpi: ; @[ -n "$(MPI_LIBS)" ] || .ci/packages check mpi
 lint-compile: $B/nnl-mpi
+BENCH += $B/nnl-mpi
 
 test-mpi:
 	@+$(call prepare,test mpi,mpi)

@@ -7,6 +7,7 @@
 
 #include "interp/cluster/parcel.h"
 #include "interp/model/model.h"
+#include "interp/ops/build.h"
 
 static Cluster *cluster_of(const Call *call) { return ((Model *)call->host)->options.cluster; }
 
@@ -54,34 +55,34 @@ static bool gather(Call *call) {
 
 // ---- Reducing
 
-// A new flat leaf with the elements of the tensors, which are computed by one plan.
-static Node *fill_bucket(Call *call, const List *tensors) {
-    Node **nodes = (Node **)calloc(tensors->count + 1, sizeof(Node *));
-    if (!nodes) {
-        fail_memory(call->err);
-        return NULL;
+static bool bucket_run(Job *job) {
+    if (!job_allocate(job)) return false;
+    char *next = job->out->data;
+    for (size_t i = 0; i < job->node->input_count; i++) {
+        Tensor place = *job_input(job, i);
+        place.data = next;
+        tensor_set_row_major(&place);
+        if (tensor_bytes(&place)) job_copy(job, &place, job_input(job, i));
+        next += tensor_bytes(&place);
     }
+    return true;
+}
+
+// Unlike concat's, its result never shares memory with an input, so it can be reduced in place.
+static const Op op_bucket = {.name = "all_reduce", .run = bucket_run};
+
+static Node *build_bucket(Builder *b, const List *tensors) {
+    Node **nodes = (Node **)calloc(tensors->count + 1, sizeof(Node *));
+    if (!nodes) return build_fail(b, "out of memory");
     Shape shape = {.rank = 1};
     for (size_t i = 0; i < tensors->count; i++) {
         nodes[i] = tensors->items[i].node;
         shape.size[0] += shape_elements(&nodes[i]->shape);
     }
-    bool ok = executor_run(((Model *)call->host)->executor, nodes, tensors->count, call->err);
+    Node *bucket = build_node(b, &op_bucket, tensors->items[0].node->dtype, &shape, nodes,
+                              tensors->count, NULL);
     free((void *)nodes);
-    Node *bucket =
-        ok ? node_blank(call->graph, tensors->items[0].node->dtype, &shape, call->err) : NULL;
-    for (size_t i = 0, filled = 0; bucket && i < tensors->count; i++) {
-        Node *node = tensors->items[i].node;
-        const void *elements = NULL;
-        if (!vm_elements(call->vm, node, &elements)) {
-            node_release(bucket);
-            return NULL;
-        }
-        size_t size = tensor_bytes(&node->value);
-        if (size) memcpy(bucket->value.data + filled, elements, size);
-        filled += size;
-    }
-    return bucket;
+    return build_constant(b, bucket);
 }
 
 static bool reduce_bucket(Call *call) {
@@ -89,11 +90,15 @@ static bool reduce_bucket(Call *call) {
     Combination how = strcmp(op, "min") == 0   ? COMBINE_MIN
                       : strcmp(op, "max") == 0 ? COMBINE_MAX
                                                : COMBINE_SUM;
-    Node *bucket = fill_bucket(call, call->args[0].list);
+    Builder builder = {.graph = call->graph, .err = call->err, .name = op_bucket.name};
+    Node *bucket = build_finish(&builder, build_bucket(&builder, call->args[0].list));
     if (!bucket) return false;
     call->result = value_tensor(bucket);
-    return cluster_reduce(cluster_of(call), call->args[2].string->bytes, bucket->value.data,
-                          (size_t)bucket->shape.size[0], bucket->dtype, how, call->err);
+    const void *elements = NULL;
+    return !cluster_of(call) ||
+           (vm_elements(call->vm, bucket, &elements) &&
+            cluster_reduce(cluster_of(call), call->args[2].string->bytes, bucket->value.data,
+                           (size_t)bucket->shape.size[0], bucket->dtype, how, call->err));
 }
 
 const Builtin collective_builtins[] = {

@@ -16,6 +16,8 @@
 #include "kernels/simd/vec_avx512.h"
 #elif defined(ISA_AVX2)
 #include "kernels/simd/vec_avx2.h"
+#elif defined(ISA_NEON)
+#include "kernels/simd/vec_neon.h"
 #else
 #include "kernels/simd/vec_portable.h"
 #endif

@@ -59,11 +59,19 @@ INLINE Words vec_dot_bytes(Words sums, size_t count, const Words *u, const Words
 
 #else
 
+#ifdef ISA_NEON // plain NEON has no product of unsigned and signed bytes, but it adds pairs at once
+enum { DOT_ROWS = 4, DOT_IS_WIDE = false };
+
+INLINE Words add_halves(Words sums, Shorts halves) {
+    return (Words)vpadalq_s16((int32x4_t)sums, halves);
+}
+#else
 enum { DOT_ROWS = 3, DOT_IS_WIDE = false };
 
 INLINE Words add_halves(Words sums, Shorts halves) {
     return sums + (Words)((Bits)((Words)halves << 16) >> 16) + (Words)((Bits)halves >> 16);
 }
+#endif
 
 INLINE Words vec_dot_shorts(Words sums, Words a, Words b) {
     return add_halves(sums, (Shorts)a * (Shorts)b);

@@ -1,4 +1,4 @@
-// vec_portable.h: the vector functions in plain C, which a compiler turns into SSE2 or NEON.
+// vec_portable.h: the vector functions in plain C, which a compiler turns into vectors.
 #ifndef KERNELS_SIMD_VEC_PORTABLE_H
 #define KERNELS_SIMD_VEC_PORTABLE_H
 

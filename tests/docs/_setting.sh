@@ -8,11 +8,11 @@ needs_hub() {
         grep -qE 'hf:|(whisper|smollm|resnet|embedder|small)\.db|model\.(en|de)coder\.[a-z]' "$2"
 }
 
-# The project's own targets and tools, and what needs an installed nnl, are run by .ci/run.
+# The project's own targets and tools, and what needs an installed nnl or MPI, are run by .ci/run.
 cannot_run() {
     local program=${1%% *}
-    [[ $1 =~ ^(make|\.ci/|#|$) || $1 == *embed*' model.db'* || $1 == *pkg-config* ]] ||
-        { [[ $program =~ ^(ffmpeg|mpirun|srun|sbatch)$ ]] && ! command -v "$program" >/dev/null; }
+    [[ $1 =~ ^(make|mpirun|srun|\.ci/|#|$) || $1 == *embed*' model.db'* || $1 == *pkg-config* ]] ||
+        { [[ $program == ffmpeg ]] && ! command -v "$program" >/dev/null; }
 }
 
 # ---- Files
@@ -91,10 +91,12 @@ complete_nnl() {
     'piece = '*) echo 'tokenizer, ids, shown = load("tokenizer.json"), [15496, 995], 0' ;;
     'plot(losses'*) printf 'use "whisper.db"\nlosses, steps, mel = [2, 1], [1, 2], randn([80, 9])\n' ;;
     'state = resume'*) printf 'model = Linear(4, 3)\nepochs, data = 1, [ones([8, 4]), zeros([8], i64)]\n' ;;
+    *'mean_loss = true)') printf 'model = Linear(4, 3)\ndata = [ones([8, 4]), zeros([8], i64)]\n' ;;
+    *'shard(x)'*) printf 'model = Linear(4, 3)\noptimizer, x, y = Sgd(), ones([8, 4]), zeros([8], i64)\n' ;;
     'module Layer()'*) printf 'module %s {}\n' 'Attention()' 'Intermediate()' 'Output(n)' ;;
     esac
     case $(head -n 1 "$1") in
-    'state = resume'* | 'files = '* | 'for row in sql'* | 'plot('*) in_main "$1" ;;
+    'state = resume'* | 'files = '* | 'for row in sql'* | 'plot('* | *'shard(x)'*) in_main "$1" ;;
     *) cat "$1" ;;
     esac
 }

@@ -21,6 +21,9 @@ static inline const Kernels *tested_set(size_t index) {
     extern const Kernels kernels_avx512_emulated;
     if (strcmp(kernels_at(0)->name, "avx2") == 0 && !kernels_at(index) && kernels_at(index - 1))
         return &kernels_avx512_emulated;
+#elif defined(NEON_ALONE) // qemu is slow, and the portable set is tested without it
+    if (index > 0) return NULL;
+    ck_assert_str_eq(kernels_at(0)->name, "neon");
 #endif
     return kernels_at(index);
 }

@@ -2,7 +2,6 @@
 //
 // MPI's default is kept, by which an error in any of its calls ends the job.
 #include <mpi.h>
-#include <sched.h>
 #include <time.h>
 
 #include "interp/cli/ranks.h"
@@ -13,8 +12,8 @@ static int next_count(size_t left) { return left < MAX_COUNT ? (int)left : MAX_C
 
 // MPI's own waits spin. This one does so only for as long as ranks differ within a training step.
 static bool meet(const void *own, void *all, size_t size, double patience) {
-    static const double spin_seconds = 0.005;
-    static const struct timespec nap = {.tv_nsec = 200000};
+    static const double spin_seconds = 0.002;
+    static const struct timespec nap = {.tv_nsec = 100000};
     MPI_Request request;
     MPI_Iallgather(own, (int)size, MPI_BYTE, all, (int)size, MPI_BYTE, MPI_COMM_WORLD, &request);
     for (double start = MPI_Wtime();;) {
@@ -22,10 +21,7 @@ static bool meet(const void *own, void *all, size_t size, double patience) {
         MPI_Test(&request, &is_done, MPI_STATUS_IGNORE);
         double waited = MPI_Wtime() - start;
         if (is_done || waited > patience) return is_done;
-        if (waited < spin_seconds)
-            sched_yield();
-        else
-            nanosleep(&nap, NULL);
+        if (waited > spin_seconds) nanosleep(&nap, NULL);
     }
 }
 
