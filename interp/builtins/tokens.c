@@ -24,7 +24,7 @@ static const ForeignType tokenizer_type = {"tokenizer", destroy};
 
 static Tokenizer *parse(TokenizerValue *value, Error *err) {
     if (!value->tokenizer)
-        value->tokenizer = tokenizer_new(value->source.bytes, value->source.length, err);
+        value->tokenizer = tokenizer_open(value->source.bytes, value->source.length, err);
     return value->tokenizer;
 }
 
@@ -38,7 +38,8 @@ bool tokenizer_value(Text *source, bool defer, Value *out, Error *err) {
     value->source = *source;
     *source = (Text){0};
     *out = value_of(&value->foreign.object);
-    if (defer || parse(value, err)) return true;
+    if (!defer) value->tokenizer = tokenizer_new(value->source.bytes, value->source.length, err);
+    if (defer || value->tokenizer) return true;
     value_replace(out, value_none());
     return false;
 }

@@ -107,12 +107,13 @@ static bool add_merge(Bpe *bpe, const Text *right, uint32_t rank, Error *err) {
     return true;
 }
 
-static bool read_merges(Bpe *bpe, JsonSlice rest, Error *err) {
+bool bpe_read_merges(Bpe *bpe, JsonSlice merges, Error *err) {
     size_t count = 0, buckets = 2;
-    JsonSlice merge;
+    JsonSlice rest = json_slice_inside(merges), merge;
     for (JsonSlice ahead = rest; json_slice_next(&ahead, &merge);) count++;
     while (buckets < 2 * count) buckets *= 2;
     bpe->mask = buckets - 1;
+    free(bpe->merges);
     bpe->merges = calloc(buckets, sizeof *bpe->merges);
     bool ok = (bpe->merges && !bpe->spelling.failed) || fail_memory(err);
 
@@ -124,8 +125,7 @@ static bool read_merges(Bpe *bpe, JsonSlice rest, Error *err) {
     return ok;
 }
 
-Bpe *bpe_new(const json_t *model, JsonSlice merges, const Vocabulary *vocabulary,
-             bool is_byte_level, Error *err) {
+Bpe *bpe_new(const json_t *model, const Vocabulary *vocabulary, bool is_byte_level, Error *err) {
     if (!check_settings(model, err)) return NULL;
     Bpe *bpe = calloc(1, sizeof *bpe);
     if (!bpe) {
@@ -135,7 +135,8 @@ Bpe *bpe_new(const json_t *model, JsonSlice merges, const Vocabulary *vocabulary
     bpe->vocabulary = vocabulary;
     bpe->is_byte_level = is_byte_level;
     read_settings(bpe, model);
-    if (read_merges(bpe, json_slice_inside(merges), err)) return bpe;
+    if (!bpe->spelling.failed) return bpe;
+    fail_memory(err);
     bpe_free(bpe);
     return NULL;
 }

@@ -6,11 +6,11 @@
 
 typedef struct Bpe Bpe;
 
-// Reads the `model` of a tokenizer.json, whose `merges` are taken from the slice. It borrows the
-// vocabulary. A byte-level model starts from a word's bytes, and any other from its characters.
-Bpe *bpe_new(const json_t *model, JsonSlice merges, const Vocabulary *vocabulary,
-             bool is_byte_level, Error *err);
-void bpe_free(Bpe *bpe); // accepts NULL
+// Reads the `model` of a tokenizer.json, but for its merges. It borrows the vocabulary. A
+// byte-level model starts from a word's bytes, and any other from its characters.
+Bpe *bpe_new(const json_t *model, const Vocabulary *vocabulary, bool is_byte_level, Error *err);
+bool bpe_read_merges(Bpe *bpe, JsonSlice merges, Error *err); // must succeed before bpe_encode
+void bpe_free(Bpe *bpe);                                      // accepts NULL
 
 // Takes O(n log n) time for a word of n bytes.
 bool bpe_encode(Bpe *bpe, const char *word, size_t length, Subwords *subwords, Error *err);

@@ -26,7 +26,8 @@ struct Tokenizer {
     AddedTokens added[ROUNDS];
     Normalizer *normalizer;
     Pretokenizer *pretokenizer;
-    Bpe *bpe; // the model is one of these three
+    JsonSlice merges; // of the file, until they are read
+    Bpe *bpe;         // the model is one of these three
     WordPiece *wordpiece;
     Unigram *unigram;
     Template templates[2]; // for one text, and for two
@@ -47,14 +48,14 @@ static const char *model_type(const json_t *model) {
     return json_object_get(model, "max_input_chars_per_word") ? "WordPiece" : "WordLevel";
 }
 
-static bool read_model(Tokenizer *tokenizer, JsonSlice vocab, JsonSlice merges, Error *err) {
+static bool read_model(Tokenizer *tokenizer, JsonSlice vocab, Error *err) {
     const json_t *model = json_object_get(tokenizer->json, "model");
     const char *type = model_type(model);
     Vocabulary *vocabulary = &tokenizer->vocabulary;
     bool is_byte_level = pretokenizer_is_byte_level(tokenizer->pretokenizer);
     if (strcmp(type, "BPE") == 0) {
         if (vocabulary_read(vocabulary, vocab, err))
-            tokenizer->bpe = bpe_new(model, merges, vocabulary, is_byte_level, err);
+            tokenizer->bpe = bpe_new(model, vocabulary, is_byte_level, err);
     } else if (strcmp(type, "WordPiece") != 0 && strcmp(type, "Unigram") != 0) {
         fail(err, "the tokenizer model '%s' is not supported", type);
     } else if (is_byte_level) {
@@ -93,12 +94,12 @@ static bool read_added_token(Tokenizer *tokenizer, const json_t *json, Error *er
     return added_tokens_insert(&tokenizer->added[round], sought.bytes, added, err);
 }
 
-static bool read_stages(Tokenizer *tokenizer, JsonSlice vocab, JsonSlice merges, Error *err) {
+static bool read_stages(Tokenizer *tokenizer, JsonSlice vocab, Error *err) {
     const json_t *json = tokenizer->json, *added = json_object_get(json, "added_tokens");
     tokenizer->normalizer = normalizer_new(json_object_get(json, "normalizer"), err);
     if (!tokenizer->normalizer) return false;
     tokenizer->pretokenizer = pretokenizer_new(json_object_get(json, "pre_tokenizer"), err);
-    if (!tokenizer->pretokenizer || !read_model(tokenizer, vocab, merges, err)) return false;
+    if (!tokenizer->pretokenizer || !read_model(tokenizer, vocab, err)) return false;
     for (size_t i = 0; i < json_array_size(added); i++)
         if (!read_added_token(tokenizer, json_array_get(added, i), err)) return false;
     tokenizer->detokenizer = detokenizer_new(json_object_get(json, "decoder"), err);
@@ -134,7 +135,7 @@ static json_t *parse_outline(const char *text, size_t length, JsonSlice one, Jso
     return json ? json : json_parse(text, length, "the tokenizer", err);
 }
 
-Tokenizer *tokenizer_new(const char *text, size_t length, Error *err) {
+Tokenizer *tokenizer_open(const char *text, size_t length, Error *err) {
     JsonSlice model = top_member(text, length, "model");
     JsonSlice vocab = json_slice_member(model, "vocab");
     JsonSlice merges = json_slice_member(model, "merges");
@@ -144,7 +145,22 @@ Tokenizer *tokenizer_new(const char *text, size_t length, Error *err) {
         return NULL;
     }
     tokenizer->json = parse_outline(text, length, vocab, merges, err);
-    if (tokenizer->json && read_stages(tokenizer, vocab, merges, err)) return tokenizer;
+    tokenizer->merges = merges;
+    if (tokenizer->json && read_stages(tokenizer, vocab, err)) return tokenizer;
+    tokenizer_free(tokenizer);
+    return NULL;
+}
+
+static bool read_merges(Tokenizer *tokenizer, Error *err) {
+    bool is_due = tokenizer->bpe && tokenizer->merges.begin;
+    if (is_due && !bpe_read_merges(tokenizer->bpe, tokenizer->merges, err)) return false;
+    tokenizer->merges = (JsonSlice){0};
+    return true;
+}
+
+Tokenizer *tokenizer_new(const char *text, size_t length, Error *err) {
+    Tokenizer *tokenizer = tokenizer_open(text, length, err);
+    if (tokenizer && read_merges(tokenizer, err)) return tokenizer;
     tokenizer_free(tokenizer);
     return NULL;
 }
@@ -271,7 +287,7 @@ bool tokenizer_encode(Tokenizer *tokenizer, const TokenizerInput *input, Encodin
     Encoder encoders[2] = {{.tokenizer = tokenizer}, {.tokenizer = tokenizer}};
     int count = input->texts[1].bytes ? 2 : 1;
     const Template *template = &tokenizer->templates[count - 1];
-    bool ok = true;
+    bool ok = read_merges(tokenizer, err);
     for (int i = 0; ok && i < count; i++)
         ok = draft_start(&tokenizer->input, input->texts[i].bytes, input->texts[i].length, err) &&
              encode_piece(&encoders[i], RAW, draft_piece(&tokenizer->input), err);

@@ -14,6 +14,10 @@ bool is_tokenizer_json(const char *text, size_t length);
 Tokenizer *tokenizer_new(const char *text, size_t length, Error *err);
 void tokenizer_free(Tokenizer *tokenizer); // accepts NULL
 
+// As tokenizer_new, but what only encoding needs is read and checked by the first to do so. The
+// text must last until then.
+Tokenizer *tokenizer_open(const char *text, size_t length, Error *err);
+
 const Vocabulary *tokenizer_vocabulary(const Tokenizer *tokenizer); // added tokens included
 
 typedef struct {

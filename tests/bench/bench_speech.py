@@ -1,6 +1,6 @@
-"""Transcribing a file with whisper-base, from process start, against faster-whisper.
+"""A file through whisper-base, from process start, against faster-whisper and whisper.cpp.
 
-Both are told the language, and decode greedily, once, with no timestamps and no earlier text.
+All are told the language, and decode greedily, once, with no timestamps and no earlier text.
 """
 
 import os
@@ -12,6 +12,7 @@ from pathlib import Path
 from huggingface_hub import snapshot_download
 
 import speech
+import whisper_ggml
 from common import Row
 from harness import MODEL_FILES, PROGRAM
 from measure import THREADS, in_turns
@@ -61,31 +62,53 @@ def faster_whisper(encoding, batch, audio):
     return Process(sys.executable, script, for_ctranslate2() / kind, kind, THREADS, batch, audio)
 
 
-def race(inputs, work, seconds, batches, measure):
-    """Yields the rows for that much speech. The target is for faster-whisper at its fastest."""
+def whisper_cpp(inputs, audio):
+    model = whisper_ggml.write(checkpoint(), inputs.folder / "base.ggml")
+    return Process(sys.executable, HERE / "whisper_cpp_cli.py", model, THREADS, audio)
+
+
+def record(inputs, seconds):
+    """Returns a file of speech with no long pause, which only some would skip, and its text."""
     audio = inputs.folder / "speech.wav"
-    truth = " ".join(text for *_, text in speech.medley(audio, seconds, is_fluent=True))
-    for encoding in COMPUTE_TYPES:
-        peers = {name: faster_whisper(encoding, batch, audio) for name, batch in batches.items()}
-        contestants = [ours(inputs, encoding, audio), *peers.values()]
-        our_time, *times = (figures["median_ms"] / 1000 for figures in measure(contestants))
-        for contestant in contestants:
-            errors = speech.word_errors(contestant.output, truth)
-            assert errors < 0.15 * len(speech.words(truth)), (contestant.command, contestant.output)
-        label = f"whisper-base, {work}, {encoding}"
-        for name, time in zip(peers, times, strict=True):
-            target = 1 / 1.5 if time == min(times) else None
-            yield Row(label, our_time, name, time, "s", at_most=target)
+    return audio, " ".join(text for *_, text in speech.medley(audio, seconds, is_fluent=True))
+
+
+def rows(work, truth, contestants, figures):
+    """Checks the transcripts. The target is for faster-whisper at its fastest."""
+    for name, contestant in contestants.items():
+        errors = speech.word_errors(contestant.output, truth)
+        assert errors < 0.15 * len(speech.words(truth)), f"{name} heard: {contestant.output}"
+    time = {name: each["median_ms"] / 1000 for name, each in zip(contestants, figures, strict=True)}
+    our_time = time.pop("nnl")
+    rival = min(time.keys() - {"whisper.cpp"}, key=time.get)
+    for name, theirs in time.items():
+        yield Row(work, our_time, name, theirs, "s", at_most=1 / 1.5 if name == rival else None)
 
 
 def short_file(inputs):
-    yield from race(inputs, "10 seconds", 10, {"faster-whisper": 1}, lambda all: in_turns(1, *all))
+    audio, truth = record(inputs, 10)
+    for encoding in COMPUTE_TYPES:
+        contestants = {
+            "nnl": ours(inputs, encoding, audio),
+            "faster-whisper": faster_whisper(encoding, 1, audio),
+        }
+        if encoding == "f32":
+            contestants["whisper.cpp"] = whisper_cpp(inputs, audio)
+        figures = in_turns(1, *contestants.values())
+        yield from rows(f"whisper-base, 10 seconds, {encoding}", truth, contestants, figures)
 
 
 def long_file(inputs):
     """One round, as it takes minutes."""
-    batches = {"faster-whisper": 1, "and in batches": BATCH}
-    yield from race(inputs, "10 minutes", 600, batches, lambda all: [each(1) for each in all])
+    audio, truth = record(inputs, 600)
+    for encoding in COMPUTE_TYPES:
+        contestants = {
+            "faster-whisper": faster_whisper(encoding, 1, audio),
+            "nnl": ours(inputs, encoding, audio),
+            "and in batches": faster_whisper(encoding, BATCH, audio),
+        }
+        figures = [contestant(1) for contestant in contestants.values()]
+        yield from rows(f"whisper-base, 10 minutes, {encoding}", truth, contestants, figures)
 
 
 BENCHMARKS = [short_file, long_file]

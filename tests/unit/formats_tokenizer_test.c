@@ -235,6 +235,21 @@ START_TEST(refuses_a_file_cut_anywhere) {
 }
 END_TEST
 
+START_TEST(leaves_merges_to_the_first_encoding) {
+    json_t *json = parse(base), *patch = parse("{'model': {'merges': ['c a']}}");
+    ck_assert_int_eq(json_object_update_recursive(json, patch), 0);
+    char *text = json_dumps(json, 0);
+    tokenizer = tokenizer_open(text, strlen(text), &err);
+    assert_ok(tokenizer);
+    ck_assert_ptr_nonnull(tokenizer_token(tokenizer, 0));
+    Encoding ids = {0};
+    for (int i = 0; i < 2; i++) assert_fails(encode("a", &ids), "merge 1, into 'ca'");
+    free(text);
+    json_decref(json);
+    json_decref(patch);
+}
+END_TEST
+
 int main(void) {
     TCase *tests = new_case("tokenizer");
     tcase_add_checked_fixture(tests, NULL, free_tokenizer);
@@ -244,5 +259,6 @@ int main(void) {
     tcase_add_loop_test(tests, decodes_from_a_start, 0, COUNT_OF(continuations));
     tcase_add_loop_test(tests, refuses_by_name, 0, COUNT_OF(refusals));
     tcase_add_test(tests, refuses_a_file_cut_anywhere);
+    tcase_add_test(tests, leaves_merges_to_the_first_encoding);
     return run_case(tests);
 }
