@@ -184,7 +184,7 @@ Packed *conv_pack(const Cpu *cpu, const Conv *conv, bool transposed, const float
         Pass pass = find_pass(cpu, &purpose, weight, i);
         floats += packed_lines(&pass);
     }
-    Packed *packed = packed_allocate(floats);
+    Packed *packed = packed_allocate_lasting(floats);
     if (!packed) return NULL;
     packed->is_for_conv = true;
     float *panels = packed->panels;

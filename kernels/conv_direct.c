@@ -16,6 +16,7 @@ enum {
     SLICE_DEPTH = 768,  // a strip of x then takes at most 18 KB
     SLICE_PIXELS = 256, // the depth for the gradient of the weight
     BLOCK_COLUMNS = 256,
+    BUNDLE_CHANNELS = MAX_PANEL_WIDTH,
     BLOCKS_PER_THREAD = 8,
     PAD_PIXELS = 256, // copied at a time
 };
@@ -29,7 +30,8 @@ typedef struct {
 
     size_t rows, columns, slice; // of a whole block
     size_t row_blocks, column_blocks;
-    bool by_rows; // threads share out the rows, and each reads all of the right operand
+    size_t bundle; // groups in a block: narrow ones go together, as they share their cache lines
+    bool by_rows;  // threads share out the rows, and each reads all of the right operand
     const float *packed;
     size_t chunks;
     float *target; // of the loop that is running, if that is not y
@@ -261,36 +263,45 @@ void finish_rest(const Cpu *cpu, const Epilogue *epilogue, float *y, const Index
     }
 }
 
-static void convolve_block(const Plan *plan, size_t group, size_t row, size_t column, size_t next) {
+// Some rows, in the same columns of each group of a bundle.
+static void convolve_block(const Plan *plan, size_t row, size_t across, size_t next) {
     const Pass *pass = plan->pass;
     const Conv *conv = &pass->conv;
-    size_t channel = group * plan->out + column;
-    size_t group_floats = round_up(plan->out, plan->leaves->panel_width) * plan->depth;
+    size_t first = across / plan->column_blocks * plan->bundle;
+    size_t column = across % plan->column_blocks * plan->columns;
+    size_t group_columns = round_up(plan->out, plan->leaves->panel_width);
+    size_t end = smaller(first + plan->bundle, conv->groups);
+    size_t then = next / plan->column_blocks * plan->bundle * group_columns +
+                  next % plan->column_blocks * plan->columns;
     ptrdiff_t x_rows[BLOCK_ROWS], y_rows[BLOCK_ROWS];
+    Finish finish = epilogue_start(&conv->epilogue);
     Indexed block = {.m = smaller(plan->rows, conv->batch * pixels_out(conv->axes) - row),
                      .n = smaller(plan->columns, plan->out - column),
-                     .a = plan->windows.x + (plan->depth > 0 ? group * plan->in : 0),
                      .a_rows = x_rows,
-                     .y = pass->y + channel,
-                     .y_rows = y_rows,
-                     .finish =
-                         finish_at(epilogue_start(&conv->epilogue), channel, (ptrdiff_t)channel)};
+                     .y_rows = y_rows};
     find_pixels(conv->axes, &plan->windows.strides, row, block.m, x_rows);
     find_pixels(conv->axes, &pass->y_strides, row, block.m, y_rows);
-    multiply_windows(&plan->windows, plan->packed + group * group_floats, column, next, block);
+    for (size_t group = first; group < end; group++) {
+        size_t channel = group * plan->out + column, own = group * group_columns + column;
+        block.a = plan->windows.x + (plan->depth > 0 ? group * plan->in : 0);
+        block.y = pass->y + channel;
+        block.finish = finish_at(finish, channel, (ptrdiff_t)channel);
+        multiply_windows(&plan->windows, plan->packed, own,
+                         group + 1 < end ? own + group_columns : then, block);
+    }
+    block.y = pass->y + first * plan->out + column;
+    block.n += (end - 1 - first) * plan->out;
     finish_rest(pass->cpu, &conv->epilogue, pass->y, &block);
 }
 
 static void convolve_blocks(void *context, size_t begin, size_t end, int thread) {
     const Plan *plan = context;
+    size_t across = divide_up(plan->pass->conv.groups, plan->bundle) * plan->column_blocks;
+    size_t row_step = plan->by_rows ? across : 1, step = plan->by_rows ? 1 : plan->row_blocks;
     (void)thread;
-    size_t row_step = plan->by_rows ? plan->column_blocks : 1;
-    size_t column_step = plan->by_rows ? 1 : plan->row_blocks;
     for (size_t i = begin; i < end; i++)
-        convolve_block(plan, i / plan->row_blocks / plan->column_blocks,
-                       i / row_step % plan->row_blocks * plan->rows,
-                       i / column_step % plan->column_blocks * plan->columns,
-                       (i + 1) / column_step % plan->column_blocks * plan->columns);
+        convolve_block(plan, i / row_step % plan->row_blocks * plan->rows, i / step % across,
+                       (i + 1) / step % across);
 }
 
 static bool run(const Pass *pass, const float *packed, float *room) {
@@ -301,8 +312,11 @@ static bool run(const Pass *pass, const float *packed, float *room) {
     plan.slice = slice_depth(plan.depth);
     size_t pixels = conv->batch * pixels_out(conv->axes);
     plan.by_rows = plan.depth * plan.out <= 2 * pixels * (plan.in + plan.out);
-    size_t blocks = choose_blocks(&plan, conv->groups, pixels, BLOCK_ROWS);
-    pool_for(pass->cpu->pool, blocks, plan.rows * plan.columns * (1 + plan.depth / 8),
+    plan.bundle = 1;
+    if (plan.out <= plan.leaves->panel_width)
+        plan.bundle = smaller(BUNDLE_CHANNELS / plan.out, conv->groups);
+    size_t blocks = choose_blocks(&plan, divide_up(conv->groups, plan.bundle), pixels, BLOCK_ROWS);
+    pool_for(pass->cpu->pool, blocks, plan.rows * plan.columns * plan.bundle * (1 + plan.depth / 8),
              convolve_blocks, &plan);
     return true;
 }

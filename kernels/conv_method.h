@@ -60,7 +60,7 @@ typedef struct {
 
 Windows find_windows(const Pass *pass, float *room); // `room` is as conv_direct asks
 
-// Completes and runs a product with one group's packed filters, from `column` on. Meanwhile it
+// Completes and runs a product with the packed filters from `column` on. Meanwhile it
 // fetches those from the column `next` on.
 void multiply_windows(const Windows *windows, const float *packed, size_t column, size_t next,
                       Indexed product);

@@ -15,7 +15,6 @@ enum {
     CHUNK_CHANNELS = 32, // that `before` makes at a time, unless a panel is wider
     ASPECT = 16,         // a patch is this much wider than tall, since its rows are contiguous
     SPARED_TERMS = 32,   // writing an element and reading it back is worth this many multiply-adds
-    PATCHES_PER_THREAD = 4,
 };
 
 enum { BEFORE, MIDDLE, AFTER };
@@ -108,7 +107,7 @@ static bool pays(const Plan *plan) {
     return (made - 1) * (double)terms <= SPARED_TERMS;
 }
 
-// Cuts the image until a patch fits the cache, and the threads have even shares or many patches.
+// Cuts the image until a patch fits the cache, and the threads have shares that are nearly even.
 static bool cut_patches(Plan *plan) {
     const MatmulLeaves *leaves = plan->cpu->kernels->matmul;
     size_t threads = (size_t)pool_threads(plan->cpu->pool);
@@ -118,7 +117,7 @@ static bool cut_patches(Plan *plan) {
     for (;;) {
         size_t tasks = count_tasks(plan);
         size_t rows = outputs_along(plan, HEIGHT), columns = outputs_along(plan, WIDTH);
-        bool is_even = tasks % threads == 0 || tasks >= threads * PATCHES_PER_THREAD;
+        bool is_even = 8 * tasks >= 7 * round_up(tasks, threads);
         if (is_even && patch_floats(plan) <= leaves->cache_floats * 2) return pays(plan);
         if (rows > 1 && columns <= ASPECT * rows)
             plan->down++;

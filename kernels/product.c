@@ -23,7 +23,8 @@ enum {
     PACKING_ROWS = 768,    // and that of packing it
     OWN_ROWS = 48,         // the fewest for which a thread had better read all of b than share rows
     OWN_FILLING_ROWS = 64, // or fill all of its panels
-    LEAST_ROWS = 2 * TILE_ROWS,
+    LEAST_ROWS = 12,       // in a block, however many threads there are
+    LEAST_FILLING_ROWS = 24,
     BLOCK_COLUMNS = 256,
     BLOCKS_PER_THREAD = 4,
     PRODUCTS_PER_COST = 8, // multiply-adds in the time that it takes to move a float
@@ -226,8 +227,8 @@ static void choose_blocks(Plan *plan) {
                         : divide_up(all_threads * BLOCKS_PER_THREAD, matmul->batch);
     across = round_up(larger(across, divide_up(wanted, down)), divide_up(threads, down));
     plan->column_blocks = smaller(across, panels);
-    plan->row_blocks =
-        larger(down, smaller(divide_up(threads, plan->column_blocks), m / LEAST_ROWS));
+    size_t most = m / (plan->fills ? LEAST_FILLING_ROWS : LEAST_ROWS);
+    plan->row_blocks = larger(down, smaller(divide_up(wanted, plan->column_blocks), most));
     plan->rows = divide_up(m, plan->row_blocks);
     plan->columns = divide_up(panels, plan->column_blocks) * plan->width;
 }

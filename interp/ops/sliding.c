@@ -102,7 +102,7 @@ Shape sliding_shape(Builder *b, const Node *x, const Sliding *sliding, bool ceil
     return shape;
 }
 
-void tensor_set_channels_last(Tensor *tensor) {
+static void tensor_set_channels_last(Tensor *tensor) {
     int64_t step = tensor->shape.size[1];
     tensor->stride[1] = 1;
     for (int axis = tensor->shape.rank; axis-- > 2; step *= tensor->shape.size[axis])

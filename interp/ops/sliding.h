@@ -40,7 +40,6 @@ Shape sliding_shape(Builder *b, const Node *x, const Sliding *sliding, bool ceil
 // ---- Running
 
 bool tensor_is_channels_last(const Tensor *tensor);
-void tensor_set_channels_last(Tensor *tensor); // sets the strides
 
 const float *job_image(Job *job, const Tensor *tensor); // as job_elements(), with channels last
 float *job_allocate_image(Job *job);                    // as job_allocate(), likewise

@@ -112,9 +112,8 @@ END_TEST
 // Sizes that take several blocks, slices or chunks. A row holds the batch, the channels in and out,
 // the groups, the height and width, and the kernel and padding of both.
 static const size_t direct_sizes[][8] = {
-    {3, 3, 33, 1, 27, 29, 3, 1},
-    {3, 5, 5, 5, 40, 37, 3, 1},
-    {1, 90, 270, 1, 3, 3, 3, 1},
+    {3, 3, 33, 1, 27, 29, 3, 1},    {3, 5, 5, 5, 40, 37, 3, 1},   {1, 90, 270, 1, 3, 3, 3, 1},
+    {1, 46, 115, 23, 15, 14, 3, 1}, {1, 4, 140, 2, 15, 14, 3, 1},
 };
 static const size_t winograd_sizes[][8] = {
     {1, 24, 25, 1, 13, 14, 3, 1},
