@@ -31,13 +31,15 @@ ISA_avx2 := -DISA_AVX2 -mavx2 -mfma -mf16c
 ISA_avx512 := -DISA_AVX512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c
 
 SIMD := $(wildcard kernels/simd/*.c)
+VNNI := kernels/simd/integer.c kernels/simd/set.c # and these again, for each x86 set with VNNI
 CLI := $(wildcard interp/cli/*.c)
 SOURCES := $(filter-out $(SIMD) $(CLI),$(wildcard lang/*/*.c kernels/*.c interp/*/*.c))
 GRAMMARS := $(wildcard lang/*/*.re lang/*/*.y)
 GENERATED := $(patsubst %,$B/%.c,$(basename $(GRAMMARS))) $B/stdlib.c
 HEADERS := $(patsubst %.y,$B/%.h,$(filter %.y,$(GRAMMARS)))
 OBJECTS := $(SOURCES:%.c=$B/%.o) $(GENERATED:.c=.o) \
-           $(foreach isa,$(ISAS),$(SIMD:%.c=$B/%-$(isa).o))
+           $(foreach isa,$(ISAS),$(SIMD:%.c=$B/%-$(isa).o)) \
+           $(foreach isa,$(filter avx%,$(ISAS)),$(VNNI:%.c=$B/%-$(isa)_vnni.o))
 UNIT := $(patsubst %.c,$B/%,$(wildcard tests/unit/*_test.c))
 UNIT_SUPPORT := $(patsubst %.c,$B/%.o,$(filter-out %_test.c,$(wildcard tests/unit/*.c)))
 BENCH := $(patsubst %.c,$B/%,$(wildcard tests/bench/*.c))
@@ -59,6 +61,8 @@ $B/%-portable.o: %.c | have-packages ; $(COMPILE) $(ISA_portable)
 $B/%-neon.o: %.c | have-packages ; $(COMPILE) $(ISA_neon)
 $B/%-avx2.o: %.c | have-packages ; $(COMPILE) $(ISA_avx2)
 $B/%-avx512.o: %.c | have-packages ; $(COMPILE) $(ISA_avx512)
+$B/%-avx2_vnni.o: %.c | have-packages ; $(COMPILE) $(ISA_avx2) -DWITH_VNNI -mavxvnni
+$B/%-avx512_vnni.o: %.c | have-packages ; $(COMPILE) $(ISA_avx512) -DWITH_VNNI -mavx512vnni
 
 $B/%.c: %.re | have-packages
 	$(STEP) re2c -W -Werror --input-encoding utf8 --no-generation-date $< -o $@

@@ -10,7 +10,9 @@ extern const Kernels kernels_neon; // every such CPU has it
 #endif
 
 #ifdef __x86_64__
-extern const Kernels kernels_avx2, kernels_avx512;
+#include <cpuid.h>
+
+extern const Kernels kernels_avx2, kernels_avx2_vnni, kernels_avx512, kernels_avx512_vnni;
 
 // Every CPU with these two has F16C as well, which not every compiler can ask about.
 static bool has_avx2(void) {
@@ -21,11 +23,21 @@ static bool has_avx512(void) {
     return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
            __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
 }
+
+// Nor can every compiler ask about AVX-VNNI, which is a bit of leaf 7, subleaf 1.
+static bool has_avx2_vnni(void) {
+    unsigned subleaves, features, b, c, d;
+    return has_avx2() && __get_cpuid_count(7, 0, &subleaves, &b, &c, &d) && subleaves >= 1 &&
+           __get_cpuid_count(7, 1, &features, &b, &c, &d) && (features & bit_AVXVNNI);
+}
 #endif
 
 const Kernels *kernels_at(size_t index) {
 #ifdef __x86_64__
+    if (has_avx512() && __builtin_cpu_supports("avx512vnni") && index-- == 0)
+        return &kernels_avx512_vnni;
     if (has_avx512() && index-- == 0) return &kernels_avx512;
+    if (has_avx2_vnni() && index-- == 0) return &kernels_avx2_vnni;
     if (has_avx2() && index-- == 0) return &kernels_avx2;
 #elif defined(__aarch64__)
     if (index-- == 0) return &kernels_neon;

@@ -106,7 +106,7 @@ typedef struct {
 } Elementwise;
 
 typedef struct {
-    const char *name; // "portable", "avx2" or "avx512"
+    const char *name; // as in docs/kernels.md
     const Elementwise *elementwise;
     // The rest serves the whole operations, and is described in leaves.h.
     const struct MatmulLeaves *matmul;

@@ -128,11 +128,28 @@ typedef struct {
     size_t sums_row;
 } ScaledStrip;
 
+// The same from levels of one or two bytes, which are signed in a. The panels are lines of a 32-bit
+// word for each column, and each column has `row_bytes` of them as each row of a does. Sum (i, j)
+// is (a @ b + row_sums[i] * shifts[j] + starts[j]) * scales[j], in int32_t until the last step.
+typedef struct {
+    size_t level_bytes, m, row_bytes, panels;
+    const char *a, *b;
+    const uint32_t *row_sums, *shifts, *starts;
+    const float *scales;
+    float *sums;
+    size_t sums_row;
+} LevelStrip;
+
 typedef struct IntegerLeaves {
-    size_t strip_rows; // the most rows of a strip
+    size_t strip_rows;  // the most rows of a strip
+    bool has_wide_sums; // if not, a byte in a LevelStrip's panels is at most 128
     // Makes such a row, for a weight in that encoding. The last group is padded with zeros.
     void (*round_row)(Narrow narrow, size_t k, Rounded *groups, const float *x);
     void (*multiply_scaled)(const ScaledStrip *strip);
+    // y = round(x / scale) + zero - 128, held within int8_t, for whole groups. Returns their sum.
+    uint32_t (*round_levels)(size_t level_bytes, size_t k, char *y, const float *x, float scale,
+                             int32_t zero);
+    void (*multiply_levels)(const LevelStrip *strip);
 } IntegerLeaves;
 
 // Queries that all see every one of some contiguous keys and values. For each, `parts` gets a row:

@@ -16,6 +16,7 @@ struct Packed {
     Narrow narrow;              // of a matrix whose panels are not floats
     const NarrowLeaves *leaves; // that read those
     bool is_for_conv;           // and then conv.c alone knows what the panels hold
+    size_t level_bytes;         // of a matrix for dynamic.h
 };
 
 // NULL if memory runs out. The second is for a weight that is not packed anew for every use.

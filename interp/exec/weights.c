@@ -5,6 +5,7 @@
 
 #include "interp/exec/narrowing.h"
 #include "interp/ops/conv.h"
+#include "interp/ops/dynamic.h"
 #include "interp/ops/index.h"
 #include "interp/ops/matmul.h"
 
@@ -57,6 +58,8 @@ static Packing *pack(Job *job, const Node *product) {
     Node *weight = product->inputs[1];
     if (conv_takes_packed(product))
         return keep(job, weight, conv_pack_weight(product, job->cpu), false);
+    if (dynamic_takes_packed(product))
+        return keep(job, weight, dynamic_pack(product, job->cpu), false);
     return keep(job, weight, matmul_pack(product, job->cpu), matmul_is_transposed(product));
 }
 
@@ -100,17 +103,18 @@ static bool use_right_operand(Job *job, const Node *product) {
     return use_packed(job, weight, packing);
 }
 
-// A convolution always reads packed filters, so it keeps them for any weight that it meets again.
-// An image of another size may need them packed in another way.
-static bool use_filters(Job *job, const Node *conv) {
-    Node *weight = conv->inputs[1];
+// A convolution, or a product of integers, always reads a packed weight, so it keeps any that it
+// meets again. An image of another size may need its filters packed in another way.
+static bool use_always_packed(Job *job, const Node *product) {
+    Node *weight = product->inputs[1];
     Packing *packing = (Packing *)node_derived(weight, packing_destroy);
-    if (!packing || packing->kernels != job->cpu->kernels || !conv_can_use(conv, packing->packed)) {
+    if (!packing || packing->kernels != job->cpu->kernels ||
+        (conv_takes_packed(product) && !conv_can_use(product, packing->packed))) {
         node_forget(weight, packing_destroy);
         if (!load_leaf(weight, job->heap, job->err)) return false;
         bool lasts = weight->origin ? !weight->read_plain : weight->multiplied;
         weight->multiplied = true;
-        packing = lasts ? pack(job, conv) : NULL;
+        packing = lasts ? pack(job, product) : NULL;
         if (!packing) return true;
     }
     return use_packed(job, weight, packing);
@@ -119,8 +123,9 @@ static bool use_filters(Job *job, const Node *conv) {
 bool weights_prepare(Job *job, const Node *node) {
     if (take_reads_rows(node))
         return use_plain(job, node->inputs[1]) && use_table(job, node->inputs[0]);
-    bool convolves = conv_takes_packed(node), packs = convolves || matmul_takes_packed(node);
+    bool always = conv_takes_packed(node) || dynamic_takes_packed(node);
+    bool packs = always || matmul_takes_packed(node);
     for (uint32_t i = 0; i < node->input_count; i++)
         if (!(packs && i == 1) && !use_plain(job, node->inputs[i])) return false;
-    return !packs || (convolves ? use_filters : use_right_operand)(job, node);
+    return !packs || (always ? use_always_packed : use_right_operand)(job, node);
 }

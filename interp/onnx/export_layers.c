@@ -19,6 +19,16 @@ static Term linear(Exporter *e) {
     return bias.name ? EMIT(TERMS(y, bias), "Add(a, b)") : y;
 }
 
+static Term dynamic_matmul(Exporter *e) {
+    Term x = working(e, ARG(0)), scale = working(e, ARG(2));
+    Term weight = as_it_is(e, ARG(1)), zero = as_it_is(e, ARG(3));
+    Term made[] = {{.dtype = DTYPE_U8}, {.dtype = DTYPE_F32}, {.dtype = DTYPE_U8}};
+    sketch_node(&e->sketch, "DynamicQuantizeLinear", &x, 1, made, 3);
+    Term sums = EMIT(TERMS(made[0], weight, made[2], zero), "MatMulInteger(a, b, c, d)");
+    return EMIT(TERMS(sketch_cast(&e->sketch, sums, DTYPE_F32), made[1], scale),
+                "Mul(a, Mul(b, c))");
+}
+
 static Term rfft(Exporter *e) {
     Term x = working(e, ARG(0));
     Term signals = EMIT(TERMS(x, vector_of(e, size_of(e, ARG(0), -1), 1)),
@@ -141,6 +151,7 @@ const Mapping layer_mappings[] = {
     {"matmul", product, "MatMul(a, b)"},
     {"outer", product, "Mul(Unsqueeze(a, [1]), b)"},
     {"linear", linear, NULL},
+    {"_dynamic_matmul", dynamic_matmul, NULL},
     {"rfft", rfft, NULL},
     {"layer_norm", layer_norm, NULL},
     {"rms_norm", rms_norm, NULL},

@@ -3,7 +3,7 @@
 //     steps, scale, zero = DynamicQuantizeLinear(x)
 //     y = Cast(MatMulInteger(steps, weight, zero, weight_zero)) * (scale * weight_scale)
 //
-// As one call, nothing is converted to integers and back, and a bias after it joins the product.
+// As one call they are a product of integers, which a bias or an activation after it can join.
 #include "interp/onnx/quantized.h"
 
 typedef struct {

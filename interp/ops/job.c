@@ -203,7 +203,7 @@ bool job_epilogue(Job *job, Epilogue *epilogue) {
                            .low = bound(tail->low, -INFINITY),
                            .high = bound(tail->high, INFINITY),
                            .residual_first = tail->residual_first};
-    const Node *bias = job->node->input_count > 2 ? job->node->inputs[2] : tail->bias;
+    const Node *bias = job->node->input_count == 3 ? job->node->inputs[2] : tail->bias;
     if (bias) {
         epilogue->bias = job_elements(job, &bias->value);
         if (!epilogue->bias) return false;

@@ -13,7 +13,7 @@ typedef enum {
     OP_GENERAL,
     OP_VIEW,      // shares its input's buffer when it can
     OP_POINTWISE, // is a Pointwise, which may run in a chain with others
-    OP_PRODUCT,   // takes a Tail; its inputs are x, a weight, and perhaps a bias
+    OP_PRODUCT,   // takes a Tail; its inputs are x, a weight and, if there are just three, a bias
 } OpKind;
 
 struct Op {

@@ -18,7 +18,7 @@ static bool is_bias(const Node *x, const Node *product) {
 
 static bool extend_by_sum(Tail *tail, const Node *product, Node *term) {
     if (tail->residual) return false;
-    bool has_bias = tail->bias || (product->input_count > 2 && !tail->scale);
+    bool has_bias = tail->bias || (product->input_count == 3 && !tail->scale);
     if (!has_bias && !tail->activation && is_bias(term, product))
         tail->bias = term;
     else if (term->pattern == product->pattern)

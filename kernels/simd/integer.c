@@ -14,9 +14,9 @@ enum {
     HALF_GROUP = GROUP_DEPTH / 2,
 };
 
-INLINE Words load_words(const char *line, size_t vector) {
+INLINE Words load_words(const void *line, size_t vector) {
     Words words;
-    memcpy(&words, line + vector * sizeof words, sizeof words);
+    memcpy(&words, (const char *)line + vector * sizeof words, sizeof words);
     return words;
 }
 
@@ -110,13 +110,60 @@ static void round_row(Narrow narrow, size_t k, Rounded *groups, const float *x) 
     }
 }
 
-// ---- Weights in q8 and q4
+INLINE uint32_t round_all(size_t level_bytes, size_t k, char *restrict y, const float *restrict x,
+                          float scale, int32_t zero) {
+    float padded[GROUP_DEPTH];
+    uint32_t sum = 0, base = bits_of(ROUNDER) - (uint32_t)(zero - 128);
+    for (size_t group = 0; group * GROUP_DEPTH < k; group++, y += GROUP_DEPTH * level_bytes) {
+        const float *values = whole_group(k, x, group, padded);
+        for (size_t i = 0; i < GROUP_DEPTH; i++) {
+            int32_t level = (int32_t)(bits_of(values[i] / scale + ROUNDER) - base);
+            level = level < INT8_MIN ? INT8_MIN : level;
+            level = level > INT8_MAX ? INT8_MAX : level;
+            sum += (uint32_t)level;
+            if (level_bytes == 1)
+                ((int8_t *)y)[i] = (int8_t)level;
+            else
+                ((int16_t *)y)[i] = (int16_t)level;
+        }
+    }
+    return sum;
+}
+
+static uint32_t round_levels(size_t level_bytes, size_t k, char *restrict y,
+                             const float *restrict x, float scale, int32_t zero) {
+    return level_bytes == 1 ? round_all(1, k, y, x, scale, zero)
+                            : round_all(2, k, y, x, scale, zero);
+}
+
+// ---- Tiles
 
 // `rows` rows of a against `streams` panels, which are `apart` panels from each other.
 typedef struct {
     size_t rows, streams; // constants, whose product is at most DOT_ROWS
     size_t first, apart;
 } Tile;
+
+// Calls tile(kind, strip, Tile) across a strip, with its rows as a constant. Fewer rows leave
+// registers for more panels, which memory then serves as separate streams.
+#define TILES_OF(rows, tile, kind, strip)                                                          \
+    for (size_t streams = DOT_ROWS / (rows), apart = (strip)->panels / streams, j = 0;             \
+         j < (strip)->panels; j++) {                                                               \
+        if (j < apart)                                                                             \
+            tile(kind, strip, (Tile){rows, DOT_ROWS / (rows), j, apart});                          \
+        else if (DOT_ROWS / (rows) > 1 && j >= apart * streams)                                    \
+            tile(kind, strip, (Tile){rows, 1, j, 0});                                              \
+    }
+#define TILES(tile, kind, strip)                                                                   \
+    switch ((strip)->m) {                                                                          \
+    case 1: TILES_OF(1, tile, kind, strip) break;                                                  \
+    case 2: TILES_OF(2, tile, kind, strip) break;                                                  \
+    case DOT_ROWS: TILES_OF(DOT_ROWS, tile, kind, strip) break;                                    \
+    default:                                                                                       \
+        if (DOT_ROWS > 3) TILES_OF(3, tile, kind, strip) break;                                    \
+    }
+
+// ---- Weights in q8 and q4
 
 // Adds the products of four rows of a group from `at` on, and of the four half a group later.
 INLINE void scaled_step(Narrow narrow, size_t rows, Words sums[][TILE_VECTORS],
@@ -202,32 +249,68 @@ INLINE void scaled_tile(Narrow narrow, const ScaledStrip *strip, Tile tile) {
     }
 }
 
-// Fewer rows leave registers for more panels, which memory then serves as separate streams.
-INLINE void scaled_rows(Narrow narrow, const ScaledStrip *strip, size_t rows) {
-    size_t streams = DOT_ROWS / rows, apart = strip->panels / streams;
-    for (size_t j = 0; j < apart; j++) scaled_tile(narrow, strip, (Tile){rows, streams, j, apart});
-    for (size_t j = apart * streams; streams > 1 && j < strip->panels; j++)
-        scaled_tile(narrow, strip, (Tile){rows, 1, j, 0});
+static void multiply_q8(const ScaledStrip *strip) { TILES(scaled_tile, NARROW_Q8, strip) }
+static void multiply_q4(const ScaledStrip *strip) { TILES(scaled_tile, NARROW_Q4, strip) }
+
+static void multiply_scaled(const ScaledStrip *strip) {
+    (strip->narrow == NARROW_Q8 ? multiply_q8 : multiply_q4)(strip);
 }
 
-INLINE void scaled_strip(Narrow narrow, const ScaledStrip *strip) {
-    switch (strip->m) {
-    case 1: scaled_rows(narrow, strip, 1); break;
-    case 2: scaled_rows(narrow, strip, 2); break;
-    case DOT_ROWS: scaled_rows(narrow, strip, DOT_ROWS); break;
-    default: scaled_rows(narrow, strip, 3); break;
+// ---- Weights with one scale for a column
+
+INLINE void level_step(size_t level_bytes, size_t rows, Words sums[][TILE_VECTORS], const char *a,
+                       size_t a_row, const char *line) {
+    Words weights[TILE_VECTORS];
+    prefetch_line(line);
+    UNROLL for (size_t j = 0; j < TILE_VECTORS; j++) weights[j] = load_words(line, j);
+    UNROLL for (size_t i = 0; i < rows; i++) {
+        Words factor = spread_word(a + i * a_row);
+        UNROLL for (size_t j = 0; j < TILE_VECTORS; j++) {
+            sums[i][j] = level_bytes == 1 ? vec_dot_bytes(sums[i][j], 1, weights + j, &factor)
+                                          : vec_dot_shorts(sums[i][j], weights[j], factor);
+        }
     }
 }
 
-static void multiply_scaled(const ScaledStrip *strip) {
-    if (strip->narrow == NARROW_Q8)
-        scaled_strip(NARROW_Q8, strip);
-    else
-        scaled_strip(NARROW_Q4, strip);
+INLINE void level_tile(size_t level_bytes, const LevelStrip *strip, Tile tile) {
+    size_t row_bytes = strip->row_bytes, apart = tile.apart * PANEL_WIDTH;
+    const char *line = strip->b + tile.first * PANEL_WIDTH * row_bytes;
+    Words sums[DOT_ROWS][TILE_VECTORS];
+    UNROLL for (size_t i = 0; i < tile.rows * tile.streams; i++) {
+        size_t column = tile.first * PANEL_WIDTH + i / tile.rows * apart;
+        UNROLL for (size_t j = 0; j < TILE_VECTORS; j++) {
+            sums[i][j] = load_words(strip->starts + column, j) +
+                         load_words(strip->shifts + column, j) * strip->row_sums[i % tile.rows];
+        }
+    }
+    for (const char *a = strip->a, *end = a + row_bytes; a < end; a += WORD, line += LINE_BYTES) {
+        UNROLL for (size_t s = 0; s < tile.streams; s++) {
+            level_step(level_bytes, tile.rows, sums + s * tile.rows, a, row_bytes,
+                       line + s * apart * row_bytes);
+        }
+    }
+    UNROLL for (size_t i = 0; i < tile.rows * tile.streams; i++) {
+        size_t column = tile.first * PANEL_WIDTH + i / tile.rows * apart;
+        float *y = strip->sums + i % tile.rows * strip->sums_row;
+        UNROLL for (size_t j = 0; j < TILE_VECTORS; j++, column += LANES) {
+            Vec sum = __builtin_convertvector((Bits)sums[i][j], Vec);
+            vec_store(y + column, sum * vec_load(strip->scales + column));
+        }
+    }
 }
 
-const IntegerLeaves EXPORTED(integer) = {
+static void multiply_bytes(const LevelStrip *strip) { TILES(level_tile, 1, strip) }
+static void multiply_shorts(const LevelStrip *strip) { TILES(level_tile, 2, strip) }
+
+static void multiply_levels(const LevelStrip *strip) {
+    (DOT_IS_WIDE || strip->level_bytes == 1 ? multiply_bytes : multiply_shorts)(strip);
+}
+
+const IntegerLeaves VARIANT(integer) = {
     .strip_rows = DOT_ROWS,
+    .has_wide_sums = DOT_IS_WIDE,
     .round_row = round_row,
     .multiply_scaled = multiply_scaled,
+    .round_levels = round_levels,
+    .multiply_levels = multiply_levels,
 };

@@ -4,12 +4,12 @@
 #define QUOTED(isa) QUOTED_WORD(isa)
 #define QUOTED_WORD(isa) #isa
 
-const Kernels EXPORTED(kernels) = {
-    .name = QUOTED(ISA_NAME),
+const Kernels VARIANT(kernels) = {
+    .name = QUOTED(VARIANT_NAME),
     .elementwise = &EXPORTED(elementwise),
     .matmul = &EXPORTED(matmul),
     .narrow = &EXPORTED(narrow),
-    .integer = &EXPORTED(integer),
+    .integer = &VARIANT(integer),
     .attention = &EXPORTED(attention),
     .rows = &EXPORTED(rows),
     .window = &EXPORTED(window),

@@ -5,10 +5,18 @@
 #include "kernels/leaves.h"
 #include "kernels/simd/vec.h"
 
+// A set may have a variant with VNNI, for which only integer.c and set.c are compiled again.
+#ifdef WITH_VNNI
+#define VARIANT_NAME JOINED(ISA_NAME, vnni)
+#else
+#define VARIANT_NAME ISA_NAME
+#endif
+#define VARIANT(name) JOINED(name, VARIANT_NAME)
+
 extern const Elementwise EXPORTED(elementwise);
 extern const MatmulLeaves EXPORTED(matmul);
 extern const NarrowLeaves EXPORTED(narrow);
-extern const IntegerLeaves EXPORTED(integer);
+extern const IntegerLeaves VARIANT(integer);
 extern const AttentionLeaves EXPORTED(attention);
 extern const RowLeaves EXPORTED(rows);
 extern const WindowLeaves EXPORTED(window);

@@ -85,7 +85,7 @@ __attribute__((target("avx2,fma"))) PEAK_TASK(peak_avx2, 8, _mm256_fmadd_ps(chai
     (void)row;
 #ifdef __x86_64__
     if (strcmp(bench->cpu.kernels->name, "portable") != 0) {
-        bool wide = strcmp(bench->cpu.kernels->name, "avx512") == 0;
+        bool wide = strstr(bench->cpu.kernels->name, "avx512") != NULL;
         task = wide ? peak_avx512 : peak_avx2;
         lanes = wide ? 16 : 8;
     }

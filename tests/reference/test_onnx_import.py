@@ -1,9 +1,11 @@
 """Imported ONNX models: their results against ONNX Runtime, their paths and their source."""
 
 import numpy as np
+import onnx
 import pytest
 import torch
 import transformers
+from onnx.reference import ReferenceEvaluator
 from torch import nn
 
 import onnx_models
@@ -67,6 +69,36 @@ def test_quantized_minilm(nnl):
     assert len(check(nnl, file, []).splitlines()) < 150
     for arguments in calls:
         onnx_models.check_quantized_minilm(nnl.call("m.db", ".", *arguments), arguments)
+
+
+@pytest.mark.parametrize("per_channel", [False, True])
+@pytest.mark.parametrize("kind", [np.int8, np.uint8])
+def test_dynamic_product_is_exact(nnl, kind, per_channel):
+    """Against ONNX's own evaluator, as ONNX Runtime's sums can saturate. It is exported again too."""
+    random, limits = np.random.default_rng(0), np.iinfo(kind)
+    columns = (70,) if per_channel else ()
+    weights = {
+        "w": random.integers(limits.min, limits.max + 1, (1500, 70)).astype(kind),
+        "w_zero": np.asarray(random.integers(limits.min, limits.max + 1, columns), kind),
+        "w_scale": np.asarray(random.random(columns), "f4"),
+    }
+    model = onnx.parser.parse_model("""
+        <ir_version: 9, opset_import: ["": 19]>
+        product (float[2, 5, 1500] x) => (float[2, 5, 70] y) {
+          steps, scale, zero = DynamicQuantizeLinear(x)
+          sums = MatMulInteger(steps, w, zero, w_zero)
+          floats = Cast<to = 1>(sums)
+          scales = Mul(scale, w_scale)
+          y = Mul(floats, scales)
+        }""")
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(v, k) for k, v in weights.items())
+    onnx.save(model, nnl.folder / "product.onnx")
+    x = random.normal(2, size=(2, 5, 1500)).astype("f4")
+    (expected,) = ReferenceEvaluator(model).run(None, {"x": x})
+    np.testing.assert_array_equal(nnl.call("product.onnx", ".", x), expected)
+    nnl("export", "product.onnx", "-o", "again.onnx")
+    again = ReferenceEvaluator(str(nnl.folder / "again.onnx"))
+    np.testing.assert_array_equal(again.run(None, {again.input_names[0]: x})[0], expected)
 
 
 def test_piper(nnl):

@@ -1,4 +1,4 @@
-// kernels_avx512.h: the AVX-512 intrinsics that the kernels use, in plain C and AVX2.
+// kernels_avx512.h: the AVX-512 and VNNI intrinsics that the kernels use, in plain C and AVX2.
 //
 // Put before each kernels/simd/*.c, it makes a kernel set with the real one's source, width and
 // tiles that any AVX2 machine can test. It says nothing of speed, nor of the code that a compiler
@@ -9,8 +9,10 @@
 #include <immintrin.h>
 #include <math.h>
 #include <stdint.h>
+#include <string.h>
 
 #define avx512 avx512_emulated // the set's name, and the end of its symbols
+#define vnni vnni_emulated
 
 // Calls keep the build quick, where inlining would repeat these loops thousands of times.
 #define EMULATION static __attribute__((noinline, unused))
@@ -101,6 +103,25 @@ EMULATION __m512i emulated_madd(__m512i a, __m512i b) {
     return (__m512i)y;
 }
 
+EMULATION void add_byte_products(int lanes, void *sums, const void *u, const void *s) {
+    for (int i = 0; i < 4 * lanes; i++) {
+        uint32_t sum;
+        memcpy(&sum, (uint32_t *)sums + i / 4, sizeof sum);
+        sum += (uint32_t)(((const uint8_t *)u)[i] * ((const int8_t *)s)[i]);
+        memcpy((uint32_t *)sums + i / 4, &sum, sizeof sum);
+    }
+}
+
+EMULATION __m512i emulated_dpbusd(__m512i sums, __m512i u, __m512i s) {
+    add_byte_products(16, &sums, &u, &s);
+    return sums;
+}
+
+EMULATION __m256i emulated_dpbusd_avx(__m256i sums, __m256i u, __m256i s) {
+    add_byte_products(8, &sums, &u, &s);
+    return sums;
+}
+
 #undef _mm512_extractf32x8_ps
 #undef _mm512_cvtps_ph
 #undef _mm512_mask_blend_ps
@@ -113,6 +134,8 @@ EMULATION __m512i emulated_madd(__m512i a, __m512i b) {
 #define _mm512_fmadd_ps emulated_fmadd
 #define _mm512_maddubs_epi16 emulated_maddubs
 #define _mm512_madd_epi16 emulated_madd
+#define _mm512_dpbusd_epi32 emulated_dpbusd
+#define _mm256_dpbusd_avx_epi32 emulated_dpbusd_avx
 #define _mm512_max_ps emulated_max
 #define _mm512_min_ps emulated_min
 #define _mm512_sqrt_ps emulated_sqrt

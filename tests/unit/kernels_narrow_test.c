@@ -249,6 +249,7 @@ START_TEST(packs_floats_if_halves_are_exact) {
 END_TEST
 
 int main(void) {
+    tests_vnni = true;
     TCase *tests = tcase_create("narrow");
     tcase_add_loop_test(tests, multiplies, 0, LENGTH(shapes));
     tcase_add_test(tests, rounds_each_group_within_half_a_step);

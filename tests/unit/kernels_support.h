@@ -15,17 +15,26 @@
 // Unlike ck_assert_msg, costs nothing when it passes, so it can go in a loop over elements.
 #define EXPECT(condition, ...) ((condition) ? (void)0 : (void)ck_abort_msg(__VA_ARGS__))
 
-// Every set that the CPU has, and then the emulated AVX-512 if it lacks the real one.
+// Every set that the CPU has, and then the emulated AVX-512 if it lacks the real one. A variant
+// with VNNI differs from its set in products of integers alone, so only their tests ask for those.
+static bool tests_vnni;
 static inline const Kernels *tested_set(size_t index) {
-#ifdef __x86_64__
-    extern const Kernels kernels_avx512_emulated;
-    if (strcmp(kernels_at(0)->name, "avx2") == 0 && !kernels_at(index) && kernels_at(index - 1))
-        return &kernels_avx512_emulated;
-#elif defined(NEON_ALONE) // qemu is slow, and the portable set is tested without it
-    if (index > 0) return NULL;
+#ifdef NEON_ALONE // qemu is slow, and the portable set is tested without it
     ck_assert_str_eq(kernels_at(0)->name, "neon");
+    if (index > 0) return NULL;
 #endif
-    return kernels_at(index);
+    for (size_t i = 0; kernels_at(i); i++)
+        if ((tests_vnni || !strstr(kernels_at(i)->name, "vnni")) && index-- == 0)
+            return kernels_at(i);
+#ifdef __x86_64__
+    extern const Kernels kernels_avx512_emulated, kernels_avx512_emulated_vnni_emulated,
+        kernels_avx2_vnni_emulated;
+    if (!kernels_find("avx2")) return NULL;
+    if (!kernels_find("avx512") && index-- == 0) return &kernels_avx512_emulated;
+    if (tests_vnni && index == 0) return &kernels_avx512_emulated_vnni_emulated;
+    if (tests_vnni && index == 1) return &kernels_avx2_vnni_emulated;
+#endif
+    return NULL;
 }
 
 // Exactly as large as asked, so that the address sanitizer sees any step past the end.
