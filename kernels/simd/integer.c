@@ -136,34 +136,13 @@ static uint32_t round_levels(size_t level_bytes, size_t k, char *restrict y,
                             : round_all(2, k, y, x, scale, zero);
 }
 
-// ---- Tiles
+// ---- Weights in q8 and q4
 
 // `rows` rows of a against `streams` panels, which are `apart` panels from each other.
 typedef struct {
     size_t rows, streams; // constants, whose product is at most DOT_ROWS
     size_t first, apart;
 } Tile;
-
-// Calls tile(kind, strip, Tile) across a strip, with its rows as a constant. Fewer rows leave
-// registers for more panels, which memory then serves as separate streams.
-#define TILES_OF(rows, tile, kind, strip)                                                          \
-    for (size_t streams = DOT_ROWS / (rows), apart = (strip)->panels / streams, j = 0;             \
-         j < (strip)->panels; j++) {                                                               \
-        if (j < apart)                                                                             \
-            tile(kind, strip, (Tile){rows, DOT_ROWS / (rows), j, apart});                          \
-        else if (DOT_ROWS / (rows) > 1 && j >= apart * streams)                                    \
-            tile(kind, strip, (Tile){rows, 1, j, 0});                                              \
-    }
-#define TILES(tile, kind, strip)                                                                   \
-    switch ((strip)->m) {                                                                          \
-    case 1: TILES_OF(1, tile, kind, strip) break;                                                  \
-    case 2: TILES_OF(2, tile, kind, strip) break;                                                  \
-    case DOT_ROWS: TILES_OF(DOT_ROWS, tile, kind, strip) break;                                    \
-    default:                                                                                       \
-        if (DOT_ROWS > 3) TILES_OF(3, tile, kind, strip) break;                                    \
-    }
-
-// ---- Weights in q8 and q4
 
 // Adds the products of four rows of a group from `at` on, and of the four half a group later.
 INLINE void scaled_step(Narrow narrow, size_t rows, Words sums[][TILE_VECTORS],
@@ -243,17 +222,11 @@ INLINE void scaled_tile(Narrow narrow, const ScaledStrip *strip, Tile tile) {
         }
         scaled_group(narrow, tile, y, y_row, a, group, apart);
         if (__builtin_expect(!has_rest, true)) continue;
-        UNROLL for (size_t i = 0; i < tile.rows; i++) a[i] =
-            a[i]->has_rest ? a[i] + groups : &nothing;
+        UNROLL for (size_t i = 0; i < tile.rows; i++) {
+            a[i] = a[i]->has_rest ? a[i] + groups : &nothing;
+        }
         scaled_group(narrow, tile, y, y_row, a, group, apart);
     }
-}
-
-static void multiply_q8(const ScaledStrip *strip) { TILES(scaled_tile, NARROW_Q8, strip) }
-static void multiply_q4(const ScaledStrip *strip) { TILES(scaled_tile, NARROW_Q4, strip) }
-
-static void multiply_scaled(const ScaledStrip *strip) {
-    (strip->narrow == NARROW_Q8 ? multiply_q8 : multiply_q4)(strip);
 }
 
 // ---- Weights with one scale for a column
@@ -299,11 +272,50 @@ INLINE void level_tile(size_t level_bytes, const LevelStrip *strip, Tile tile) {
     }
 }
 
-static void multiply_bytes(const LevelStrip *strip) { TILES(level_tile, 1, strip) }
-static void multiply_shorts(const LevelStrip *strip) { TILES(level_tile, 2, strip) }
+// ---- Cutting a strip into tiles
+
+typedef struct {
+    size_t level_bytes; // a constant: of a LevelStrip, or else 0
+    Narrow narrow;      // a constant: of a ScaledStrip
+    const void *strip;
+} Work;
+
+INLINE void run_tile(Work work, Tile tile) {
+    if (work.level_bytes)
+        level_tile(work.level_bytes, work.strip, tile);
+    else
+        scaled_tile(work.narrow, work.strip, tile);
+}
+
+// Fewer rows leave registers for more panels, which memory then serves as separate streams.
+INLINE void run_rows(Work work, size_t rows, size_t panels) {
+    size_t streams = DOT_ROWS / rows, apart = panels / streams;
+    for (size_t j = 0; j < apart; j++) run_tile(work, (Tile){rows, streams, j, apart});
+    for (size_t j = apart * streams; streams > 1 && j < panels; j++)
+        run_tile(work, (Tile){rows, 1, j, 0});
+}
+
+INLINE void run_strip(Work work, size_t rows, size_t panels) {
+    switch (rows) {
+    case 1: run_rows(work, 1, panels); break;
+    case 2: run_rows(work, 2, panels); break;
+    case DOT_ROWS: run_rows(work, DOT_ROWS, panels); break;
+    default: run_rows(work, 3, panels); break;
+    }
+}
+
+static void multiply_scaled(const ScaledStrip *strip) {
+    if (strip->narrow == NARROW_Q8)
+        run_strip((Work){.narrow = NARROW_Q8, .strip = strip}, strip->m, strip->panels);
+    else
+        run_strip((Work){.narrow = NARROW_Q4, .strip = strip}, strip->m, strip->panels);
+}
 
 static void multiply_levels(const LevelStrip *strip) {
-    (DOT_IS_WIDE || strip->level_bytes == 1 ? multiply_bytes : multiply_shorts)(strip);
+    if (DOT_IS_WIDE || strip->level_bytes == 1)
+        run_strip((Work){.level_bytes = 1, .strip = strip}, strip->m, strip->panels);
+    else
+        run_strip((Work){.level_bytes = 2, .strip = strip}, strip->m, strip->panels);
 }
 
 const IntegerLeaves VARIANT(integer) = {

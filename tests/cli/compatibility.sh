@@ -68,7 +68,7 @@ succeeds comm -23 promised kept
 output_is ""
 
 begin "and every function of nnl.h, as it was declared"
-succeeds "${CC:-cc}" -std=c11 -fsyntax-only -I"$ROOT" "$old/api_1.c"
+succeeds compile -std=c11 -fsyntax-only -I"$ROOT" "$old/api_1.c"
 succeeds nm -D --defined-only "$BUILD"/libnnl.so.*
 while read -r name; do output_matches " ${name%(}\$"; done < <(grep -oE 'nnl_[a-z_]+\(' "$old/api_1.c")
 

@@ -55,6 +55,9 @@ error_lacks() { text_lacks "$ERROR" "$@"; }
 output_matches() { text_matches "$OUTPUT" "$@"; }
 error_matches() { text_matches "$ERROR" "$@"; }
 
+# Runs the C compiler, which may be several words, as it may for make.
+compile() { ${CC:-cc} "$@"; }
+
 # The rest is the machinery. Its state is in files, as an assertion may run in a pipeline.
 
 text_is() {

@@ -53,7 +53,7 @@ run_sql() {
 
 run_c() {
     complete_c "$1" >block.c
-    succeeds "${CC:-cc}" -std=c11 -D_GNU_SOURCE -Werror -fsyntax-only -I"$ROOT" -I"$BUILD" block.c
+    succeeds compile -std=c11 -D_GNU_SOURCE -Werror -fsyntax-only -I"$ROOT" -I"$BUILD" block.c
 }
 
 run_python() {

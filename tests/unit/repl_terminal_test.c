@@ -106,7 +106,7 @@ START_TEST(a_statement_may_take_several_lines) {
 END_TEST
 
 START_TEST(tab_completes) {
-    enter("model.enc\t.0.wei\t.sha\t\n", "[3, 2]", "nnl> ");
+    enter("model.enc\t.0.wei\t.shap\t\n", "[3, 2]", "nnl> ");
     enter(":he\t log_sof\t\n", "fn log_softmax(", "nnl> ");
     enter(":sql SELECT count(*) * 111 FROM hyperp\t WHERE path = 'enc\t.0'\n", "333", "nnl> ");
     type(":cd en\t");
