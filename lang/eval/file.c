@@ -98,9 +98,15 @@ static bool add_use(Vm *vm, Scope *scope, Scope *used) {
     return array_push(&scope->uses, used) || fail_memory(vm->err);
 }
 
+// Such as models.whisper._sound, whose names go no further than the file that uses it.
+static bool is_helper(const Scope *scope) {
+    return scope->source->is_stdlib && strstr(scope->source->name, "._");
+}
+
 bool scope_use(Vm *vm, Scope *scope, Scope *used) {
     for (size_t i = 0; i < used->uses.count; i++)
-        if (!add_use(vm, scope, used->uses.items[i])) return false;
+        if (!is_helper(used->uses.items[i]) && !add_use(vm, scope, used->uses.items[i]))
+            return false;
     return add_use(vm, scope, used);
 }
 
