@@ -75,7 +75,7 @@ START_TEST(is_exact) {
         check_bits(&(Case){{1, m, k, n, .a = {a, row, column}, .y_row = (ptrdiff_t)n},
                            {weight, is_signed, turns ? 1 : (ptrdiff_t)n, turns ? (ptrdiff_t)k : 1},
                            {zeros, is_signed, 0, !turns},
-                           {scales, 0, !turns}});
+                           {scales, .column = !turns}});
         free(weight);
         free(zeros);
     }
@@ -92,7 +92,7 @@ START_TEST(sums_beyond_floats_and_passes_on_nan) {
     uint8_t weight[K], zero = 0;
     memset(weight, 255, sizeof weight);
     for (size_t i = 0; i < K; i++) a[i] = values[_i];
-    Case c = {{1, 1, K, 1, .a = {a, K, 1}}, {weight, false, 1}, {&zero}, {&one}};
+    Case c = {{1, 1, K, 1, .a = {a, K, 1}}, {weight, .row = 1}, {.data = &zero}, {.data = &one}};
     check_bits(&c);
     a[K / 2] = NAN;
     check_trial((Trial){run_product, &c, 1, NULL, &(double){NAN}, 0});
