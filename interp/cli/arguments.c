@@ -154,7 +154,7 @@ static bool give_word(Model *model, Slot *slot, const char *word) {
 typedef struct {
     Model *model;
     ARRAY(Slot) slots;
-    ARRAY(const char *) positional;
+    Words positional;
 } CommandLine;
 
 static bool spells(const char *text, size_t length, const char *name) {

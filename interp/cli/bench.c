@@ -1,6 +1,4 @@
 // bench.c: `nnl bench`.
-#include <unistd.h>
-
 #include "interp/cli/cli.h"
 #include "interp/inspect/profile.h"
 #include "lang/base/clock.h"
@@ -84,8 +82,7 @@ static bool describe(const Bench *bench, Text *out, Error *err) {
                 executor_isa(executor));
     text_add_counted(out, executor_threads(executor), "thread");
     text_add(out, ")\n");
-    SheetStyle style = {terminal_width(STDOUT_FILENO), uses_colour(STDOUT_FILENO)};
-    return profile_print(&bench->profile, bench->runs, style, out, err);
+    return profile_print(&bench->profile, bench->runs, output_style(), out, err);
 }
 
 static bool run(Invocation *invocation) {

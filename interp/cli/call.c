@@ -3,7 +3,6 @@
 
 #include "interp/builtins/files.h"
 #include "interp/cli/cli.h"
-#include "lang/base/output.h"
 #include "lang/eval/print.h"
 
 // A list is several results, unless it is of plain numbers: that is one, such as a list of tokens.
@@ -59,9 +58,7 @@ static bool check_outputs(const Invocation *invocation, size_t *count) {
         for (const char *other; (other = option_next(invocation, &option_output, &later));)
             if (strcmp(path, other) == 0)
                 return fail_usage(invocation->err, "-o names %s twice", path);
-        if (store_recognizes(path) && !option_value(invocation, &option_force))
-            return fail(invocation->err, "%s is a database; --force replaces it", path);
-        if (!output_check(path, true, invocation->err)) return false;
+        if (!check_result_file(invocation, path)) return false;
     }
     return true;
 }

@@ -6,6 +6,7 @@
 
 #include "interp/cli/ranks.h"
 #include "interp/formats/text_file.h"
+#include "interp/inspect/sheet.h"
 #include "interp/model/model.h"
 
 typedef struct {
@@ -20,9 +21,11 @@ typedef struct {
     const char *value;
 } GivenOption;
 
+typedef ARRAY(const char *) Words;
+
 typedef struct Invocation {
     const struct Command *command;
-    ARRAY(const char *) words; // all that is not an option
+    Words words; // all that is not an option
     ARRAY(GivenOption) options;
     struct Terminal *terminal;
     const Ranks *ranks;
@@ -66,9 +69,11 @@ bool option_take(Invocation *invocation, const char *const *words, size_t count,
 bool options_parse(Invocation *invocation, const char *const *words, size_t count);
 void options_describe(const Command *command, Text *out);
 
-// The value of an option's last use ("" for a switch), or NULL; and those of all its uses in turn.
+// The value of an option's last use ("" for a switch), or NULL; and those of all its uses, in turn
+// or as a list to free.
 const char *option_value(const Invocation *invocation, const Option *option);
 const char *option_next(const Invocation *invocation, const Option *option, size_t *at);
+bool option_values(const Invocation *invocation, const Option *option, Words *values);
 
 // Leaves the number alone when the option is not given.
 bool option_integer(const Invocation *invocation, const Option *option, int64_t least, int64_t most,
@@ -84,8 +89,17 @@ Model *open_model(const Invocation *invocation, ModelMode mode);  // loads the f
 // As model_load, but an error tells of the file's pins, which the source does not show.
 bool load_model(Model *model, const char *name);
 
+// Opens the model file that the first word names, to be written; or gives NULL.
+Store *open_to_write(const Invocation *invocation);
+
+// Finds out before the work that a result can go to this file. Only a database needs --force.
+bool check_result_file(const Invocation *invocation, const char *path);
+
 // The tree's path for one on the command line, where the root is `.`.
 const char *typed_path(const char *word);
+
+// The module that the second word names, or the root if there is no such word.
+bool find_top(const Invocation *invocation, const Tree *tree, size_t *top);
 
 typedef ARRAY(Shape) Shapes;
 bool input_shapes(const Invocation *invocation, Shapes *shapes); // those of --input
@@ -97,8 +111,8 @@ typedef struct {
     Arena arena;
 } Arguments;
 
-bool arguments_add(Arguments *arguments, const char *name, Value value,
-                   Error *err); // takes the value
+// Takes the value, even when it fails.
+bool arguments_add(Arguments *arguments, const char *name, Value value, Error *err);
 void arguments_free(Arguments *arguments);
 
 // Makes the arguments of `main` from the words that follow MODEL. It passes over NULL ones.
@@ -141,8 +155,10 @@ typedef struct Terminal {
 Console terminal_console(Terminal *terminal);
 bool uses_colour(int descriptor);
 int terminal_width(int descriptor); // $COLUMNS, or that of a terminal, or 0
+SheetStyle output_style(void);      // those two, for standard output
 
 bool print_output(const Invocation *invocation, Text *text); // to standard output; frees the text
 
 // To standard error, as an "error", a "warning" or a "note". `details` may be NULL.
 void report(Terminal *terminal, const Error *err, const char *label, const char *details);
+void report_notes(Terminal *terminal, const Text *notes); // each line as a note of its own

@@ -1,9 +1,7 @@
 // diff.c: `nnl diff`.
-#include <unistd.h>
-
+#include "interp/inspect/diff.h"
 #include "interp/cli/cli.h"
 #include "interp/formats/tensor_file.h"
-#include "interp/inspect/diff.h"
 #include "interp/model/cache.h"
 #include "interp/model/save.h"
 
@@ -52,7 +50,6 @@ static void side_close(Side *side) {
 static bool run(Invocation *invocation) {
     const char *const *names = invocation->words.items;
     Error *err = invocation->err;
-    SheetStyle style = {terminal_width(STDOUT_FILENO), uses_colour(STDOUT_FILENO)};
     Side before = {0}, after = {0};
     Diff diff = {0};
     Text text = {0};
@@ -61,11 +58,12 @@ static bool run(Invocation *invocation) {
     DiffOptions options = {.tensors_only = is_tensor_file(names[0]) || is_tensor_file(names[1]),
                            .threads = given.executor.threads,
                            .interrupt = given.interrupt};
-    bool ok = side_open(invocation, names[0], &before) && side_open(invocation, names[1], &after) &&
-              diff_models(&before.manifest, &after.manifest, options, &diff, err) &&
-              (option_value(invocation, &option_json) ? diff_print_json(&diff, &text, err)
-                                                      : diff_print(&diff, style, &text, err)) &&
-              print_output(invocation, &text);
+    bool ok =
+        side_open(invocation, names[0], &before) && side_open(invocation, names[1], &after) &&
+        diff_models(&before.manifest, &after.manifest, options, &diff, err) &&
+        (option_value(invocation, &option_json) ? diff_print_json(&diff, &text, err)
+                                                : diff_print(&diff, output_style(), &text, err)) &&
+        print_output(invocation, &text);
     invocation->found_difference = diff_found_any(&diff);
     text_free(&text);
     diff_free(&diff);

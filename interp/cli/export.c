@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "interp/cli/cli.h"
-#include "interp/cli/notes.h"
 #include "interp/formats/kind.h"
 #include "lang/syntax/number.h"
 #include "lang/syntax/parse.h"

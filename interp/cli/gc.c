@@ -2,7 +2,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "interp/cli/sql.h"
+#include "interp/cli/cli.h"
 #include "interp/store/history.h"
 
 static const Option option_keep = {"keep", 0, "N",

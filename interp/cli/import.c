@@ -2,7 +2,6 @@
 #include "interp/model/import.h"
 
 #include "interp/cli/cli.h"
-#include "interp/cli/notes.h"
 
 static const Option option_model = {"model", 0, "SCRIPT",
                                     "the model to fill (default: by config.json, or the names)"};
@@ -12,7 +11,7 @@ static const Option option_partial = {"partial", 0, NULL,
                                       "initialise missing tensors and ignore unused ones"};
 
 static bool import(Invocation *invocation) {
-    ARRAY(const char *) renames = {0};
+    Words renames = {0};
     Text notes = {0};
     Import job = {.source = invocation->words.items[0],
                   .output = option_value(invocation, &option_output),
@@ -24,11 +23,9 @@ static bool import(Invocation *invocation) {
 
     ModelOptions options;
     Access granted = {0};
-    bool ok = model_options(invocation, MODE_RUN, &options) && allow_paths(invocation, &granted);
+    bool ok = model_options(invocation, MODE_RUN, &options) && allow_paths(invocation, &granted) &&
+              option_values(invocation, &option_rename, &renames);
     options.granted = &granted;
-    size_t at = 0;
-    for (const char *rule; ok && (rule = option_next(invocation, &option_rename, &at));)
-        ok = array_push(&renames, rule) || fail_memory(invocation->err);
     job.renames = renames.items;
     job.rename_count = renames.count;
     ok = ok && import_model(&job, &options, &invocation->details, invocation->err);

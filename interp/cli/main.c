@@ -18,10 +18,9 @@ static void describe_program(Text *out) {
         const char *summary = commands[i]->summary;
         text_format(out, "  %-8s %.*s\n", commands[i]->name, (int)strcspn(summary, "\n"), summary);
     }
-    text_add(
-        out,
-        "\nMODEL is a .nnl script, a model file, FILE@N for its checkpoint N, or hf:org/name.\n"
-        "`nnl COMMAND --help` tells more, and `nnl --version` gives the version.\n");
+    text_add(out, "\nMODEL is a .nnl script, a model file, FILE@N for its checkpoint N, ONNX or "
+                  "hf:org/name.\n"
+                  "`nnl COMMAND --help` tells more, and `nnl --version` gives the version.\n");
 }
 
 static bool leads(const Invocation *invocation) {

@@ -1,8 +1,9 @@
-// open.c: from the command line to an open model.
+// open.c: from the command line to an open model, and the files and paths that it names.
 #include <string.h>
 
 #include "interp/cli/cli.h"
 #include "interp/inspect/families.h"
+#include "lang/base/output.h"
 #include "lang/syntax/number.h"
 
 bool model_options(const Invocation *invocation, ModelMode mode, ModelOptions *options) {
@@ -62,7 +63,30 @@ Model *open_model(const Invocation *invocation, ModelMode mode) {
     return NULL;
 }
 
+Store *open_to_write(const Invocation *invocation) {
+    const char *name = invocation->words.items[0];
+    if (is_hub_name(name) || (is_model_file(name) && !store_recognizes(name))) {
+        fail(invocation->err, "%s is read-only, and nnl %s takes a whole model file", name,
+             invocation->command->name);
+        return NULL;
+    }
+    return store_open(name, invocation->err);
+}
+
+bool check_result_file(const Invocation *invocation, const char *path) {
+    if (store_recognizes(path) && !option_value(invocation, &option_force))
+        return fail(invocation->err, "%s is a database; --force replaces it", path);
+    return output_check(path, true, invocation->err);
+}
+
 const char *typed_path(const char *word) { return strcmp(word, ".") == 0 ? "" : word; }
+
+bool find_top(const Invocation *invocation, const Tree *tree, size_t *top) {
+    const char *path = invocation->words.count > 1 ? typed_path(invocation->words.items[1]) : "";
+    return tree_find(tree, path, top, invocation->err) &&
+           (entry_is_module(&tree->entries.items[*top]) ||
+            fail(invocation->err, "'%s' is not a module", path));
+}
 
 static bool parse_shape(const char *text, Shape *shape, Error *err) {
     for (const char *at = text;; at++) {

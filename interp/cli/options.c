@@ -37,10 +37,10 @@ bool fail_usage(Error *err, const char *format, ...) {
     va_start(args, format);
     text_vformat(&text, format, args);
     va_end(args);
-    if (text.failed) return fail_memory(err);
-    fail(err, "%s", text.bytes);
+    bool is_whole = !text.failed;
+    if (is_whole) fail(err, "%s", text_string(&text));
     text_free(&text);
-    return error_mark(err, ERROR_USAGE);
+    return is_whole ? error_mark(err, ERROR_USAGE) : fail_memory(err);
 }
 
 bool looks_like_option(const char *word) {
@@ -129,6 +129,13 @@ const char *option_value(const Invocation *invocation, const Option *option) {
     size_t at = 0;
     for (const char *value; (value = option_next(invocation, option, &at));) last = value;
     return last;
+}
+
+bool option_values(const Invocation *invocation, const Option *option, Words *values) {
+    size_t at = 0;
+    for (const char *value; (value = option_next(invocation, option, &at));)
+        if (!array_push(values, value)) return fail_memory(invocation->err);
+    return true;
 }
 
 bool option_integer(const Invocation *invocation, const Option *option, int64_t least, int64_t most,

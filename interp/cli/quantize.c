@@ -16,14 +16,17 @@ static bool is_large_matrix(const Shape *shape) {
            shape_elements(shape) / shape->size[0] >= LEAST_SIDE;
 }
 
-// A table of embeddings is often the output layer too, where 4 bits can ruin a model.
-static bool is_table(const Manifest *manifest, const TensorRow *row) {
+// Makes a set of the paths of embeddings and ties. Such a table is often the output layer too,
+// where 4 bits can ruin a model.
+static bool find_tables(const Manifest *manifest, Table *tables, Error *err) {
     for (size_t i = 0; i < manifest->tensors.count; i++) {
-        const char *tied_to = manifest->tensors.items[i].tied_to;
-        if (tied_to && strcmp(tied_to, row->path) == 0) return true;
+        const TensorRow *row = &manifest->tensors.items[i];
+        bool is_embedding = strcmp(manifest_module(manifest, row->module)->kind, "Embedding") == 0;
+        if ((row->tied_to || is_embedding) &&
+            !table_set(tables, row->tied_to ? row->tied_to : row->path, NULL))
+            return fail_memory(err);
     }
-    const ModuleRow *module = manifest_module(manifest, row->module);
-    return module && strcmp(module->kind, "Embedding") == 0;
+    return true;
 }
 
 typedef enum { ENCODED, TABLE, SMALL, BUFFER, NOT_F32, NO_GAIN, FATE_COUNT } Fate;
@@ -51,11 +54,12 @@ static Fate fate_of(const TensorRow *row, TensorEncoding encoding) {
     return encoding_bytes(encoding, &row->origin->shape) < stored_bytes(row) ? ENCODED : NO_GAIN;
 }
 
-static bool encode_tensors(Manifest *manifest, TensorEncoding wanted, Tally *tallies, Error *err) {
+static bool encode_tensors(Manifest *manifest, TensorEncoding wanted, const Table *spared,
+                           Tally *tallies, Error *err) {
     for (size_t i = 0; i < manifest->tensors.count; i++) {
         TensorRow *row = &manifest->tensors.items[i];
         if (row->tied_to) continue;
-        bool is_spared = wanted == ENCODING_Q4 && is_table(manifest, row);
+        bool is_spared = table_index(spared, row->path) >= 0;
         TensorEncoding encoding = is_spared ? ENCODING_Q8 : wanted;
         Fate fate = fate_of(row, encoding);
         if (fate == ENCODED && is_spared) fate = TABLE;
@@ -102,8 +106,11 @@ static bool write_copy(const Invocation *invocation, Model *model, TensorEncodin
     Error *err = invocation->err;
     Manifest manifest = {0};
     Tally tallies[FATE_COUNT] = {0};
+    Table spared = {0};
     bool ok = store_load(model->store, model->stored.checkpoint.id, &manifest, err) &&
-              encode_tensors(&manifest, encoding, tallies, err);
+              (encoding != ENCODING_Q4 || find_tables(&manifest, &spared, err)) &&
+              encode_tensors(&manifest, encoding, &spared, tallies, err);
+    table_free(&spared);
     describe(tallies, option_value(invocation, &option_to), out);
     if (manifest.state.json) text_add(out, "left out the training state\n");
     state_free(&manifest.state);

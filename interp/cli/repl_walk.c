@@ -1,7 +1,6 @@
 // repl_walk.c: walking the module tree like a file system.
 #include <fnmatch.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "interp/cli/repl.h"
 #include "interp/inspect/sheet.h"
@@ -118,9 +117,8 @@ static bool list_hyperparams(const Repl *repl, Sheet *sheet, const TreeEntry *en
 }
 
 static bool print_sheet(const Repl *repl, const Sheet *sheet) {
-    SheetStyle style = {terminal_width(STDOUT_FILENO), uses_colour(STDOUT_FILENO)};
     Text text = {0};
-    bool ok = sheet->cells.count == 0 || (sheet_print(sheet, style, &text, repl->err) &&
+    bool ok = sheet->cells.count == 0 || (sheet_print(sheet, output_style(), &text, repl->err) &&
                                           print_output(repl->invocation, &text));
     text_free(&text);
     return ok;

@@ -2,19 +2,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "interp/cli/sql.h"
+#include "interp/cli/cli.h"
 #include "interp/store/history.h"
 #include "lang/syntax/number.h"
-
-Store *open_to_write(const Invocation *invocation) {
-    const char *name = invocation->words.items[0];
-    if (is_hub_name(name) || (is_model_file(name) && !store_recognizes(name))) {
-        fail(invocation->err, "%s is read-only, and nnl %s takes a whole model file", name,
-             invocation->command->name);
-        return NULL;
-    }
-    return store_open(name, invocation->err);
-}
 
 static bool restore(Invocation *invocation) {
     const char *word = invocation->words.items[1];

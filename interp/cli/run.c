@@ -5,8 +5,6 @@
 #include "interp/cli/cli.h"
 #include "lang/eval/print.h"
 
-typedef ARRAY(const char *) Words;
-
 static bool is_pipe(const char *name) {
     struct stat status;
     return stat(name, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode));

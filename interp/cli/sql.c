@@ -47,7 +47,7 @@ static bool connect(Invocation *invocation, Access *granted, Connection *connect
 
 bool print_sql(Invocation *invocation, const char *sql) {
     Text out = {0};
-    RowPrinter printer = {.style = {terminal_width(STDOUT_FILENO), uses_colour(STDOUT_FILENO)},
+    RowPrinter printer = {.style = output_style(),
                           .header = option_value(invocation, &option_header) != NULL,
                           .out = &out,
                           .err = invocation->err,

@@ -26,6 +26,10 @@ int terminal_width(int descriptor) {
     return ioctl(descriptor, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
 }
 
+SheetStyle output_style(void) {
+    return (SheetStyle){terminal_width(STDOUT_FILENO), uses_colour(STDOUT_FILENO)};
+}
+
 static void clear_bar(Terminal *terminal) {
     if (terminal->shows_bar) fputs("\r\033[K", stderr);
     terminal->shows_bar = false;
@@ -69,6 +73,16 @@ void report(Terminal *terminal, const Error *err, const char *label, const char 
         fputs(text.bytes, stderr);
     text_free(&coloured);
     text_free(&text);
+}
+
+void report_notes(Terminal *terminal, const Text *notes) {
+    for (const char *line = text_string(notes); *line;) {
+        size_t length = strcspn(line, "\n");
+        Error note;
+        fail(&note, "%.*s", (int)length, line);
+        report(terminal, &note, "note", NULL);
+        line += length + (line[length] != '\0');
+    }
 }
 
 static void warn(void *context, const char *message) {

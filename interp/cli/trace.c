@@ -1,14 +1,12 @@
 // trace.c: `nnl trace`.
 #include <math.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "interp/builtins/files.h"
 #include "interp/cli/cli.h"
 #include "interp/formats/tensor_file.h"
 #include "interp/inspect/trace_record.h"
 #include "interp/model/import.h"
-#include "lang/base/output.h"
 #include "lang/syntax/number.h"
 
 static const Option option_against = {"against", 0, "REF.npz",
@@ -37,14 +35,12 @@ static bool read_reference(const Invocation *invocation, TensorSet *set, TraceOp
             return fail_usage(invocation->err, "--%s goes with --against", dependent[i]->name);
     if (!path) return true;
 
-    ARRAY(const char *) rules = {0};
+    Words rules = {0};
     bool ok = read_tolerance(invocation, &option_rtol, &options->tolerance.relative) &&
-              read_tolerance(invocation, &option_atol, &options->tolerance.absolute);
-    size_t at = 0;
-    for (const char *rule; ok && (rule = option_next(invocation, &option_rename, &at));)
-        ok = array_push(&rules, rule) || fail_memory(invocation->err);
-    ok = ok && tensor_file_read(path, set, invocation->err) &&
-         tensor_set_rename(set, rules.items, rules.count, invocation->err);
+              read_tolerance(invocation, &option_atol, &options->tolerance.absolute) &&
+              option_values(invocation, &option_rename, &rules) &&
+              tensor_file_read(path, set, invocation->err) &&
+              tensor_set_rename(set, rules.items, rules.count, invocation->err);
     options->reference = set;
     array_free(&rules);
     return ok;
@@ -53,17 +49,14 @@ static bool read_reference(const Invocation *invocation, TensorSet *set, TraceOp
 static bool check_output(const Invocation *invocation, const char *path) {
     if (!is_tensor_file_name(path))
         return fail_usage(invocation->err, "-o takes a .npz or .safetensors file, got '%s'", path);
-    if (store_recognizes(path) && !option_value(invocation, &option_force))
-        return fail(invocation->err, "%s is a database; --force replaces it", path);
-    return output_check(path, true, invocation->err);
+    return check_result_file(invocation, path);
 }
 
 static bool print_trace(const Invocation *invocation, const Trace *trace) {
-    SheetStyle style = {terminal_width(STDOUT_FILENO), uses_colour(STDOUT_FILENO)};
     Text text = {0};
     bool ok = (option_value(invocation, &option_json)
                    ? trace_print_json(trace, &text, invocation->err)
-                   : trace_print(trace, style, &text, invocation->err)) &&
+                   : trace_print(trace, output_style(), &text, invocation->err)) &&
               print_output(invocation, &text);
     text_free(&text);
     return ok;

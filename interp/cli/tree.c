@@ -8,14 +8,6 @@ static const Option option_plain = {"plain", 0, NULL,
                                     "print nested braces, with no counts and no folding"};
 static const Option option_depth = {"depth", 0, "N", "show only N levels"};
 
-static bool find_top(const Invocation *invocation, const Tree *tree, size_t *top) {
-    if (invocation->words.count < 2) return true;
-    const char *path = typed_path(invocation->words.items[1]);
-    return tree_find(tree, path, top, invocation->err) &&
-           (entry_is_module(&tree->entries.items[*top]) ||
-            fail(invocation->err, "'%s' is not a module", path));
-}
-
 static bool print_tree(const Invocation *invocation, const TreeView *view) {
     Text text = {0};
     bool ok = (option_value(invocation, &option_plain)  ? tree_view_plain(view, &text)

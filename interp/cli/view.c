@@ -42,9 +42,7 @@ static bool choose_top(const Invocation *invocation, Subject *subject, Text *tit
                 path);
     subject->title = text_string(title);
     return (!title->failed || fail_memory(invocation->err)) &&
-           tree_find(subject->tree, path, &subject->top, invocation->err) &&
-           (entry_is_module(subject_entry(subject, subject->top)) ||
-            fail(invocation->err, "'%s' is not a module", path));
+           find_top(invocation, subject->tree, &subject->top);
 }
 
 // Takes the input that `nnl check` finds. If there is none, the drawing will tell why.
@@ -67,9 +65,7 @@ static bool write_picture(const Format *format, const Subject *subject, const ch
 static bool view(Invocation *invocation) {
     const char *output = option_value(invocation, &option_output);
     const Format *format = choose_format(invocation, output);
-    if (!format) return false;
-    if (is_model_file(output) && !option_value(invocation, &option_force))
-        return fail(invocation->err, "%s is a model file; --force replaces it", output);
+    if (!format || !check_result_file(invocation, output)) return false;
 
     int64_t depth = INT32_MAX;
     Shapes shapes = {0};
@@ -78,8 +74,7 @@ static bool view(Invocation *invocation) {
     Subject subject = {.tree = &tree};
     ModelMode mode = format->draw == picture_graph ? MODE_CHECK : MODE_QUIET;
     bool ok = option_integer(invocation, &option_depth, 1, INT32_MAX, &depth) &&
-              input_shapes(invocation, &shapes) && output_check(output, true, invocation->err) &&
-              (subject.model = open_model(invocation, mode)) &&
+              input_shapes(invocation, &shapes) && (subject.model = open_model(invocation, mode)) &&
               model_tree(subject.model, false, &tree) && choose_top(invocation, &subject, &title) &&
               (format->draw != picture_graph || shapes.count || find_input(&subject, &shapes));
     subject.inputs = shapes.items;

@@ -1,5 +1,4 @@
-// bare.c: writes the source of a tree that has nothing but a checkpoint's tensors, from their
-// names.
+// bare.c: from the names of a checkpoint's tensors, the source of a tree that has nothing else.
 //
 // Subtrees that come out as the same text share one definition, and children that are numbered from
 // 0 become a list. A name is quoted unless it is plainly an identifier, so it never becomes code.
@@ -71,7 +70,7 @@ static bool insert(Builder *builder, Branch *branch, const NamedTensor *tensor) 
 
 // ---- From the tree to source
 
-static bool is_plain_name(const char *name) {
+static bool needs_no_quotes(const char *name) {
     static const char reserved[] =
         " and asset break buffer continue else false fn for if in module "
         "none not or param return self show true use while ";
@@ -84,7 +83,7 @@ static bool is_plain_name(const char *name) {
 }
 
 static bool add_name(Builder *builder, const char *name, Text *out) {
-    if (is_plain_name(name)) {
+    if (needs_no_quotes(name)) {
         text_add(out, name);
         return true;
     }
@@ -97,7 +96,7 @@ static bool add_name(Builder *builder, const char *name, Text *out) {
 static bool add_member(Builder *builder, const char *name, const Branch *member, Text *body) {
     const Origin *tensor = member->tensor;
     bool is_param = tensor && dtype_is_float(tensor->dtype) && !starts_with(name, "running_");
-    bool is_indexed = !tensor && !is_plain_name(name);
+    bool is_indexed = !tensor && !needs_no_quotes(name);
     text_add(body, is_param ? "  param " : tensor ? "  buffer " : is_indexed ? "  self[" : "  ");
     if (!add_name(builder, name, body)) return false;
     if (tensor)

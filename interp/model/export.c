@@ -9,8 +9,23 @@
 #include "interp/formats/text_file.h"
 #include "lang/base/output.h"
 
-static bool export_tensors(Model *model, const char *path, Text *notes) {
-    (void)notes;
+static bool export_onnx(Model *model, const ExportedPass *wanted, const char *path, Text *notes) {
+    Tree tree = {0};
+    Value root = vm_root(model->vm);
+    Pass pass = {.vm = model->vm,
+                 .tree = &tree,
+                 .callee = wanted->callee.type == VALUE_NONE ? root : wanted->callee,
+                 .inputs = wanted->inputs.items,
+                 .input_count = wanted->inputs.count};
+    bool needs_no_tree = root.type == VALUE_UNSET && wanted->callee.type != VALUE_NONE;
+    bool ok = output_check(path, true, model->err) &&
+              (needs_no_tree || model_tree(model, false, &tree)) && onnx_export(&pass, path, notes);
+    tree_free(&tree);
+    return ok;
+}
+
+static bool export_tensors(Model *model, const ExportedPass *pass, const char *path, Text *notes) {
+    (void)pass, (void)notes;
     Tree tree = {0};
     TensorSet set = {0};
     bool ok = model_tree(model, false, &tree);
@@ -111,7 +126,8 @@ static void note_what_stays(const Manifest *stored, Text *notes) {
                     advice);
 }
 
-static bool export_source(Model *model, const char *path, Text *notes) {
+static bool export_source(Model *model, const ExportedPass *pass, const char *path, Text *notes) {
+    (void)pass;
     const Table *files = &model->sources.files;
     Copies copies = {0};
     bool ok = check_replaceable(model, path, model->sources.entry);
@@ -139,14 +155,14 @@ static bool export_source(Model *model, const char *path, Text *notes) {
 
 typedef struct {
     const char *extension;
-    bool (*write)(Model *model, const char *path, Text *notes);
+    bool (*write)(Model *model, const ExportedPass *pass, const char *path, Text *notes);
 } Format;
 
 static const Format formats[] = {
     {".safetensors", export_tensors},
     {".npz", export_tensors},
     {".nnl", export_source},
-    {".onnx", NULL}, // takes a pass as well
+    {".onnx", export_onnx},
 };
 
 static const Format *find_format(const char *path, Error *err) {
@@ -170,6 +186,5 @@ bool export_model(Model *model, const ExportedPass *pass, const char *path, Text
     if (!format) return false;
     if (!model->options.force && is_model_file(path))
         return fail(model->err, "%s is a model file; --force replaces it", path);
-    return format->write ? format->write(model, path, notes)
-                         : export_onnx(model, pass, path, notes);
+    return format->write(model, pass, path, notes);
 }

@@ -18,6 +18,3 @@ bool export_check(const char *path, Error *err);
 // with the model's `force`, and each gets a line in `notes`.
 // .onnx gets the pass, which the others ignore.
 bool export_model(Model *model, const ExportedPass *pass, const char *path, Text *notes);
-
-// From export_onnx.c, for export_model.
-bool export_onnx(Model *model, const ExportedPass *pass, const char *path, Text *notes);

@@ -54,8 +54,7 @@ static bool have_same_values(const Match *match, size_t first, size_t second, bo
     }
     *same = true;
     for (size_t done = 0; ok && *same && done < origin_bytes(origins[0]); done += BATCH) {
-        size_t size =
-            origin_bytes(origins[0]) - done < BATCH ? origin_bytes(origins[0]) - done : BATCH;
+        size_t rest = origin_bytes(origins[0]) - done, size = rest < BATCH ? rest : BATCH;
         ok = origins[0]->read(origins[0], done, size, bytes, err) &&
              origins[1]->read(origins[1], done, size, bytes + BATCH, err);
         *same = ok && memcmp(bytes, bytes + BATCH, size) == 0;

@@ -76,7 +76,7 @@ static bool stored_state(Call *call) {
            error_prefix(call->err, "the checkpoint's training state");
 }
 
-static bool stored_tensor(Call *call) {
+static bool state_tensor(Call *call) {
     const TrainingState *state = &((Model *)call->host)->stored.state;
     const char *name = call->args[0].string->bytes;
     for (size_t i = 0; i < state->tensors.count; i++) {
@@ -258,7 +258,7 @@ const Builtin training_builtins[] = {
      write_checkpoint, NULL},
     {"_stored_state()", "The plain data of the newest checkpoint, or none. All ranks must call it.",
      stored_state, NULL},
-    {"_stored_tensor(name: str) -> tensor", "One of its tensors.", stored_tensor, NULL},
+    {"_stored_tensor(name: str) -> tensor", "One of its tensors.", state_tensor, NULL},
     {"_restore_weights()", "Gives the model that checkpoint's weights.", restore_weights, NULL},
     {"_warn_if_stored(message: str)",
      "Warns if assigning a weight now would do nothing, as the top level yields to the model file.",
@@ -294,8 +294,7 @@ const Builtin training_builtins[] = {
      is_interrupted, NULL},
     {"show_status(line: str) -> bool",
      "Shows a line on standard error until the next output; \"\" clears it. Returns whether there "
-     "is "
-     "a terminal to show it on.",
+     "is a terminal to show it on.",
      status, NULL},
     {0},
 };

@@ -17,8 +17,9 @@ static bool collect_names(Collector *collector, sqlite3_stmt *statement) {
     if (!list_new(0, &collector->names, call->err)) return false;
     for (int i = 0; i < sqlite3_column_count(statement); i++) {
         const char *name = sqlite3_column_name(statement, i);
+        if (!name) return fail_memory(call->err);
         Value key = value_none();
-        if (!(name || fail_memory(call->err)) || !value_of_cell(call->vm, cell_text(name), &key) ||
+        if (!value_of_cell(call->vm, cell_text(name), &key) ||
             !list_push(collector->names.list, key, call->err))
             return false;
     }

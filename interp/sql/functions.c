@@ -250,6 +250,7 @@ static bool call_model(Model *model, sqlite3_context *context, sqlite3_value *ar
 static bool run(Catalog *catalog, sqlite3_context *context, int count, sqlite3_value **values) {
     if (has_null(count, values)) return true;
     const char *name = count == 2 ? text_of(values[0]) : NULL;
+    if (count == 2 && !name) return fail_memory(&catalog->err);
     Model *model = name ? load_model(catalog, name) : own_model(catalog);
     if (model && call_model(model, context, values[count - 1])) return true;
     if (model && model == catalog->live) catalog->err = *model->err;

@@ -1,4 +1,4 @@
-// functions.h: the SQL functions under, nnl_eval and nnl_run.
+// functions.h: the SQL functions under, nnl_eval, nnl_run and nnl_allow.
 #pragma once
 
 #include "interp/sql/catalog.h"

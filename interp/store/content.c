@@ -20,9 +20,8 @@ struct Content {
     Content *next, **link; // in the store's list
     int64_t id;
     size_t chunk_bytes;
-    TensorEncoding
-        encoding; // if it is not plain, `base` is the stored bytes of a tensor of this shape
-    Shape shape;
+    TensorEncoding encoding; // unless it is plain, `base` is the stored bytes
+    Shape shape;             // of the tensor that those stand for
     char hash[HASH_DIGITS + 1];
     const char *kind;
     char name[];

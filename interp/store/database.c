@@ -147,7 +147,7 @@ static bool configure(Database *db, bool is_for_user, Error *err) {
     };
     bool ok = sqlite3_busy_timeout(db->sqlite, BUSY_MILLISECONDS) == SQLITE_OK &&
               (is_for_user || sqlite3_drop_modules(db->sqlite, harmless_modules) == SQLITE_OK);
-    for (size_t i = 0; ok && i < sizeof guards / sizeof *guards; i++)
+    for (size_t i = 0; ok && i < COUNT_OF(guards); i++)
         ok = sqlite3_db_config(db->sqlite, guards[i].option, guards[i].value, NULL) == SQLITE_OK;
     if (!ok)
         return fail(err, "cannot open %s: SQLite %s is too old", db->name, sqlite3_libversion());

@@ -1,8 +1,9 @@
 // database.h: a guarded SQLite connection whose failures become errors that name the file.
 //
-//     Query query = query_start(db, "SELECT path FROM t WHERE id = ?", (Cell[]){cell_integer(7)},
-//     err); while (query_next(&query)) puts(query_text(&query, 0, arena)); return
-//     query_end(&query);
+//     Cell id = cell_integer(7);
+//     Query query = query_start(db, "SELECT path FROM t WHERE id = ?", &id, err);
+//     while (query_next(&query)) puts(query_word(&query, 0));
+//     return query_end(&query);
 //
 // The file may be anybody's, so its views and triggers are off and every column read is checked.
 #pragma once
@@ -87,8 +88,7 @@ bool database_check_room(Database *db, Error *err);
 bool database_integer(Database *db, const char *sql, const Cell *cells, int64_t *result,
                       Error *err);
 
-// After its first failure a query gives no more rows and keeps that error, so check once, at the
-// end.
+// A query that fails gives no more rows and keeps its first error, so check once, at the end.
 typedef struct {
     Database *db;
     sqlite3_stmt *statement;

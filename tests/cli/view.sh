@@ -162,7 +162,7 @@ refuses 1 "missing/m.png" m.db -o missing/m.png
 echo 'model = Relu()' >relu.nnl
 refuses 1 "has no tensor to draw" relu.nnl -o m.png
 cp m.db model.png
-refuses 1 "is a model file" m.db -o model.png
+refuses 1 "is a database" m.db -o model.png
 cmp m.db model.png
 test "$(cat kept.dot)" = kept -a ! -e m.gif -a ! -e m.png
 
