@@ -20,7 +20,7 @@
 #include "interp/formats/npy.h"
 #include "interp/formats/tensor_file.h"
 #include "interp/formats/text_file.h"
-#include "interp/formats/tokenizer.h"
+#include "interp/tokenizer/tokenizer.h"
 #include "lang/base/output.h"
 
 // ---- Between nodes and origins

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "interp/formats/access.h"
-#include "interp/formats/tokenizer.h"
-#include "interp/formats/tokenizer_files.h"
+#include "interp/tokenizer/tokenizer.h"
+#include "interp/tokenizer/tokenizer_files.h"
 
 typedef struct {
     Foreign foreign;

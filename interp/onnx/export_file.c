@@ -4,18 +4,17 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "interp/formats/elements.h"
 #include "interp/onnx/export_sketch.h"
 #include "interp/onnx/graph.h"
 #include "interp/onnx/wire_write.h"
-#include "lang/base/output.h"
 
-enum { PIECE = 4 << 20, PAGE = 4096, IR_VERSION = 10 };
+enum { PAGE = 4096, IR_VERSION = 10 };
 
 typedef struct {
     Sketch *sketch;
     const char *data_name; // of the external file, or NULL
     Output *model, *data;
-    char *piece;
 } Writer;
 
 // Shapes and axes stay in the model, where shape inference looks for them.
@@ -88,17 +87,12 @@ static bool write_text(const Writer *w, Text *text) {
     return ok;
 }
 
-static bool write_elements(const Writer *w, Origin *origin) {
+static bool write_weight(const Writer *w, Origin *origin) {
     static const char zeros[PAGE];
     Error *err = w->sketch->err;
     Output *out = is_external(w, origin) ? w->data : w->model;
-    for (size_t at = 0, total = origin_bytes(origin); at < total; at += PIECE) {
-        size_t size = total - at < PIECE ? total - at : PIECE;
-        if (!origin->read(origin, at, size, w->piece, err) ||
-            !output_write(out, w->piece, size, err))
-            return false;
-    }
-    return out == w->model || output_write(out, zeros, padding_after(origin), err);
+    return write_elements(out, origin, err) &&
+           (out == w->model || output_write(out, zeros, padding_after(origin), err));
 }
 
 static bool write_model(const Writer *w, uint64_t graph_length) {
@@ -114,7 +108,7 @@ static bool write_model(const Writer *w, uint64_t graph_length) {
     uint64_t offset = 0;
     for (size_t i = 0; ok && i < sketch->initializers.count; i++) {
         add_head(w, &sketch->initializers.items[i], &offset, &text);
-        ok = write_text(w, &text) && write_elements(w, sketch->initializers.items[i].origin);
+        ok = write_text(w, &text) && write_weight(w, sketch->initializers.items[i].origin);
     }
     return ok;
 }
@@ -127,11 +121,11 @@ static bool commit(Output **output, Error *err) {
 
 bool sketch_write(Sketch *sketch, const char *graph_name, const char *path, Text *notes) {
     Error *err = sketch->err;
-    Writer w = {.sketch = sketch, .piece = malloc(PIECE)};
+    Writer w = {.sketch = sketch};
     char *data_path = format_string("%s.data", path);
     uint64_t length = 0;
     wire_add_string(&sketch->fields, 2, graph_name);
-    bool ok = ((w.piece && data_path) || fail_memory(err)) && measure_graph(&w, &length);
+    bool ok = (data_path || fail_memory(err)) && measure_graph(&w, &length);
     if (ok && length > INT32_MAX - PAGE) {
         const char *slash = strrchr(data_path, '/');
         w.data_name = slash ? slash + 1 : data_path;
@@ -143,7 +137,6 @@ bool sketch_write(Sketch *sketch, const char *graph_name, const char *path, Text
          commit(&w.data, err) && commit(&w.model, err);
     output_abandon(w.data);
     output_abandon(w.model);
-    free(w.piece);
     free(data_path);
     return ok;
 }

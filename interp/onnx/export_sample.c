@@ -1,11 +1,13 @@
 // export_sample.c: a size at which the pass fails is one that the model does not take, and is
-// passed over. Each free size is tried at every small value, at large ones, and at the least and
-// the most that the model takes, so that a condition on it goes both ways.
+// passed over. Each free size is tried at every small value, at large ones, at the least and the
+// most that the model takes, and at the numbers that it names, so that a condition goes both ways.
 #include "interp/onnx/export_sample.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+
+#include "interp/onnx/export_landmarks.h"
 
 enum { USUAL_SIZE = 32, SMALL_SIZES = 40, SEARCHED_SIZES = 1024, LARGEST_SIZE = 1 << 17 };
 enum { MIXTURES = 48 };
@@ -277,6 +279,17 @@ static void vary_together(Sampler *s) {
     }
 }
 
+// These come last, and get what is left of the walks.
+static void visit_landmarks(Sampler *s) {
+    const Recording *all = &s->samples->recording;
+    Landmarks marks = {.least = SMALL_SIZES + 1, .most = LARGEST_SIZE};
+    s->failed = s->failed || !landmarks_find(s->pass, s->function->code, all, &marks);
+    for (size_t k = 0; k < marks.sizes.count; k++)
+        for (int i = 0; i < s->samples->size_count && all->walks < MAX_WALKS; i++)
+            try_changed(s, s->first, i, marks.sizes.items[k]);
+    array_free(&marks.sizes);
+}
+
 // The first walk is made twice, to find a pass that keeps state, and may compute what the script
 // asks of its weights. The others, whose masks and positions can be vast, compute nothing large.
 static bool walk_at_all_sizes(Sampler *s) {
@@ -286,6 +299,7 @@ static bool walk_at_all_sizes(Sampler *s) {
     graph->shapes_only = true;
     for (int i = 0; i < s->samples->size_count; i++) vary(s, i);
     if (s->samples->size_count > 1) vary_together(s);
+    visit_landmarks(s);
     graph->shapes_only = shapes_only;
     return !s->failed;
 }

@@ -22,6 +22,9 @@ bool onnx_name_sizes(OnnxModel *model);
 // shapes.c: folds arithmetic on shapes into plain ints and lists, and infers types as it goes.
 bool onnx_fold_shapes(OnnxModel *model);
 
+// quantized.c: joins the nodes of each dynamically quantized product. `files` is as below.
+bool onnx_join_quantized(OnnxModel *model, Table *files);
+
 // patterns.c: finds activations, norms and attention that are spelt out.
 bool onnx_find_patterns(OnnxModel *model);
 

@@ -4,7 +4,7 @@
 //     y = Cast(MatMulInteger(steps, weight, zero, weight_zero)) * (scale * weight_scale)
 //
 // As one call they are a product of integers, which a bias or an activation after it can join.
-#include "interp/onnx/quantized.h"
+#include "interp/onnx/passes.h"
 
 typedef struct {
     OnnxModel *model;
@@ -41,7 +41,7 @@ static bool join(void *context, OnnxNode *node) {
     OnnxValue *a = onnx_input(node, 0), *b = onnx_input(node, 1), *found[4];
     if (!onnx_is(node, "Mul") || node->source || !(match(a, b, found) || match(b, a, found)))
         return true;
-    return onnx_rewrite(finder->model, node, "DynamicQuantizeMatMul",
+    return onnx_rewrite(finder->model, node, "DynamicMatMul*",
                         "onnx_dynamic_mat_mul($0, $1, $2, $3)", found, found[3] ? 4 : 3) &&
            onnx_set(finder->model, finder->files, "quantize", NULL);
 }

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "lang/syntax/number.h"
+#include "lang/syntax/parse.h"
 
 // ---- Literals
 
@@ -97,16 +98,7 @@ void spell_tensor(Text *out, const OnnxTensor *tensor) {
 
 static bool is_word_character(char c) { return c == '_' || (c > 0 && isalnum((unsigned char)c)); }
 
-bool is_identifier(const char *name) {
-    static const char *const keywords[] = {"and",    "break", "continue", "else", "false", "fn",
-                                           "for",    "if",    "in",       "none", "not",   "or",
-                                           "return", "self",  "true",     "while"};
-    for (size_t i = 0; i < COUNT_OF(keywords); i++)
-        if (strcmp(name, keywords[i]) == 0) return false;
-    for (const char *c = name; *c; c++)
-        if (!is_word_character(*c)) return false;
-    return *name && !isdigit((unsigned char)*name);
-}
+bool is_identifier(const char *name) { return is_plain_name(name) && strcmp(name, "self") != 0; }
 
 bool is_index(const char *name) {
     size_t digits = strspn(name, "0123456789");

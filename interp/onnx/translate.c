@@ -2,7 +2,6 @@
 #include "interp/onnx/translate.h"
 
 #include "interp/onnx/passes.h"
-#include "interp/onnx/quantized.h"
 
 // After this, every node has a source.
 static bool understand(OnnxModel *model, Table *files) {

@@ -2,8 +2,8 @@
 // for a live model those that stand in for its file's views.
 #pragma once
 
-#include "interp/formats/tokenizer.h"
 #include "interp/sql/catalog.h"
+#include "interp/tokenizer/tokenizer.h"
 
 bool listings_register(Catalog *catalog);      // a failure is the connection's latest
 void listings_free(struct Listings *listings); // accepts NULL

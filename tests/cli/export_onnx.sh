@@ -75,12 +75,24 @@ refuses "return x if x.sum() > 0 else -x" "bad.nnl:4:" "values in a tensor"
 refuses "return x[x > 0]" "bad.nnl:4:" "values in a tensor"
 refuses "return -x if time > 299 else x" "bad.nnl:4:" "time = 300" "--input"
 refuses "return -x if batch == 1 else x" "bad.nnl:4:" "batch = 1"
+refuses "return -x if time == 111 else x" "bad.nnl:4:" "time = 111"
+refuses "return -x if 200 < time and time < 210 else x" "bad.nnl:4:" "time = 201"
 refuses "return x * sin(time)" "bad.nnl:4:" "depends on a free size" "--input"
 refuses "return x.cast(i64) << 1" "bad.nnl:4:" "bitwise_left_shift cannot be exported"
 refuses "return value_and_grad(fn() { return x.sum() }, x)[1]" "a gradient"
 refuses 'state["x"] = x + state.get("x", 0)
   return state["x"]' "keeps no state"
 refuses "return time" "only tensors"
+
+begin "a branch at the size that a module holds is refused"
+cat >held.nnl <<'END'
+module Held(length: int) {
+  fn forward(x: [time]) { return -x if time == length else x }
+}
+model = Held(30 * 50)
+END
+fails 1 nnl export held.nnl -o bad.onnx
+error_has "held.nnl:2:" "time = 1500"
 
 begin "a pass that assigns to a buffer is refused"
 cat >count.nnl <<'END'

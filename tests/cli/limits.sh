@@ -34,6 +34,8 @@ is_refused "x = $(repeated 100000 '[')" "brackets are nested too deeply (the lim
 
 begin "expressions"
 works "print($(repeated 390 'not ')true)" true
+works "print($(repeated 390 '1 + ')1)" 391
+is_refused "print($(repeated 100000 '1 + ')1)" "this is nested too deeply (the limit is 400)"
 is_refused "print($(repeated 100000 'not ')true)" "this is nested too deeply (the limit is 400)"
 
 begin "calls"

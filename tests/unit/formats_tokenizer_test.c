@@ -2,7 +2,7 @@
 #include "tests/unit/formats_fixture.h"
 
 #include "interp/formats/json.h"
-#include "interp/formats/tokenizer.h"
+#include "interp/tokenizer/tokenizer.h"
 
 // With ' for ". The bytes of "😀" are spelt ð Ł ĺ Ģ.
 static const char base[] =

@@ -2,7 +2,7 @@
 // text and within the length asked for, and what is decoded must be UTF-8.
 #include <string.h>
 
-#include "interp/formats/tokenizer.h"
+#include "interp/tokenizer/tokenizer.h"
 #include "lang/base/utf8.h"
 #include "tests/fuzz/target.h"
 

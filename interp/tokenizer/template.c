@@ -1,10 +1,10 @@
 // template.c: reads each kind of post-processor as a list of slots.
-#include "interp/formats/template.h"
+#include "interp/tokenizer/template.h"
 
 #include <string.h>
 
-#include "interp/formats/stage.h"
-#include "interp/formats/vocabulary.h"
+#include "interp/tokenizer/stage.h"
+#include "interp/tokenizer/vocabulary.h"
 
 static bool add_text(Template *template, int32_t text, int32_t type_id, Error *err) {
     return array_push(template, (Slot){-1, text, type_id}) || fail_memory(err);
@@ -50,6 +50,12 @@ static bool read_bert(Template *templates, const json_t *json, bool is_roberta, 
            add_token(pair, sep, !is_roberta, err);
 }
 
+static size_t count_of_text(const Template *template, int32_t text) {
+    size_t count = 0;
+    for (size_t i = 0; i < template->count; i++) count += template->items[i].text == text;
+    return count;
+}
+
 static bool read_stage(void *context, const json_t *json, Error *err) {
     Template *templates = context;
     if (stage_is(json, "ByteLevel")) return true; // that adds no token
@@ -57,11 +63,12 @@ static bool read_stage(void *context, const json_t *json, Error *err) {
     if (stage_is(json, "BertProcessing")) return read_bert(templates, json, false, err);
     if (stage_is(json, "RobertaProcessing")) return read_bert(templates, json, true, err);
     if (!stage_is(json, "TemplateProcessing")) return stage_refuse("post-processor", json, err);
-    if (!read_template(&templates[0], json, "single", err)) return false;
-    size_t texts = 0;
-    for (size_t i = 0; i < templates[0].count; i++) texts += templates[0].items[i].text == 0;
-    if (texts != 1) return fail(err, "the post-processor's template must hold the text once");
-    return read_template(&templates[1], json, "pair", err);
+    if (!read_template(&templates[0], json, "single", err) ||
+        !read_template(&templates[1], json, "pair", err))
+        return false;
+    return (count_of_text(&templates[0], 0) == 1 && count_of_text(&templates[1], 0) <= 1 &&
+            count_of_text(&templates[1], 1) <= 1) ||
+           fail(err, "the post-processor's template must hold the text once");
 }
 
 bool templates_read(const json_t *json, Template templates[2], Error *err) {

@@ -1,11 +1,11 @@
 // detokenizer.c: a chain of stages, each of which makes a new list of texts out of the last.
-#include "interp/formats/detokenizer.h"
+#include "interp/tokenizer/detokenizer.h"
 
 #include <ctype.h>
 #include <string.h>
 
-#include "interp/formats/byte_alphabet.h"
-#include "interp/formats/stage.h"
+#include "interp/tokenizer/byte_alphabet.h"
+#include "interp/tokenizer/stage.h"
 #include "lang/base/array.h"
 #include "lang/base/utf8.h"
 

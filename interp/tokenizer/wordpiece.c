@@ -1,6 +1,6 @@
 // wordpiece.c: a token that goes on with a word has a prefix, "##". A word that is too long, or any
 // part of which has no token, is one unknown token.
-#include "interp/formats/wordpiece.h"
+#include "interp/tokenizer/wordpiece.h"
 
 #include <string.h>
 

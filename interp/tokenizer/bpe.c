@@ -1,10 +1,10 @@
 // bpe.c: a word starts as a linked list of tokens, and the adjacent pair whose merge has the lowest
 // rank, leftmost first, is merged until no pair can be. A heap holds the candidates.
-#include "interp/formats/bpe.h"
+#include "interp/tokenizer/bpe.h"
 
 #include <string.h>
 
-#include "interp/formats/byte_alphabet.h"
+#include "interp/tokenizer/byte_alphabet.h"
 #include "lang/base/utf8.h"
 
 typedef struct {

@@ -1,5 +1,5 @@
 // vocabulary.c: tokens by id and by text.
-#include "interp/formats/vocabulary.h"
+#include "interp/tokenizer/vocabulary.h"
 
 #include <stdio.h>
 #include <string.h>

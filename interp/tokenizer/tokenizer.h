@@ -4,8 +4,8 @@
 // run exactly. The file's `truncation` and `padding` are left to the caller.
 #pragma once
 
-#include "interp/formats/extent.h"
-#include "interp/formats/vocabulary.h"
+#include "interp/tokenizer/extent.h"
+#include "interp/tokenizer/vocabulary.h"
 
 typedef struct Tokenizer Tokenizer;
 

@@ -1,9 +1,9 @@
 // added_tokens.c: finds added tokens with a trie.
-#include "interp/formats/added_tokens.h"
+#include "interp/tokenizer/added_tokens.h"
 
 #include <utf8proc.h>
 
-#include "interp/formats/piece.h"
+#include "interp/tokenizer/piece.h"
 
 static uint32_t find_child(const AddedTokens *added, uint32_t node, char byte) {
     uint32_t child = added->items[node].child;

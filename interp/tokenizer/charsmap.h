@@ -1,7 +1,7 @@
 // charsmap.h: SentencePiece's compiled table of replacements, the normalizer `Precompiled`.
 #pragma once
 
-#include "interp/formats/piece.h"
+#include "interp/tokenizer/piece.h"
 
 // The bytes are the size of a trie, the trie, and then the replacements, each ended by a NUL.
 typedef struct {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "interp/formats/json.h"
-#include "interp/formats/vocabulary.h"
+#include "interp/tokenizer/vocabulary.h"
 
 typedef struct Bpe Bpe;
 

@@ -1,10 +1,10 @@
 // pretokenizer.c: a chain of patterns. Each cuts the pieces that the one before it made into
 // matches and the gaps between them, and its behavior says which of those stay together.
-#include "interp/formats/pretokenizer.h"
+#include "interp/tokenizer/pretokenizer.h"
 
 #include <string.h>
 
-#include "interp/formats/stage.h"
+#include "interp/tokenizer/stage.h"
 
 #define GPT2_WORD                                                                                  \
     "'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+"

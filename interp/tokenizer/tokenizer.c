@@ -2,20 +2,20 @@
 //
 //     text -> added tokens -> normalizer -> pre-tokenizer -> model -> post-processor -> ids
 //     ids -> decoder -> text
-#include "interp/formats/tokenizer.h"
+#include "interp/tokenizer/tokenizer.h"
 
 #include <ctype.h>
 #include <string.h>
 
-#include "interp/formats/added_tokens.h"
-#include "interp/formats/bpe.h"
-#include "interp/formats/detokenizer.h"
-#include "interp/formats/normalizer.h"
-#include "interp/formats/pretokenizer.h"
-#include "interp/formats/stage.h"
-#include "interp/formats/template.h"
-#include "interp/formats/unigram.h"
-#include "interp/formats/wordpiece.h"
+#include "interp/tokenizer/added_tokens.h"
+#include "interp/tokenizer/bpe.h"
+#include "interp/tokenizer/detokenizer.h"
+#include "interp/tokenizer/normalizer.h"
+#include "interp/tokenizer/pretokenizer.h"
+#include "interp/tokenizer/stage.h"
+#include "interp/tokenizer/template.h"
+#include "interp/tokenizer/unigram.h"
+#include "interp/tokenizer/wordpiece.h"
 
 // Added tokens are found in two rounds: in the raw text, and those so marked once it is normalized.
 typedef enum { RAW, NORMALIZED, ROUNDS } Round;

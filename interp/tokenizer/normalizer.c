@@ -1,12 +1,12 @@
 // normalizer.c: a chain of stages, each of which writes the text anew.
-#include "interp/formats/normalizer.h"
+#include "interp/tokenizer/normalizer.h"
 
 #include <string.h>
 #include <utf8proc.h>
 
-#include "interp/formats/charsmap.h"
-#include "interp/formats/normal_form.h"
-#include "interp/formats/stage.h"
+#include "interp/tokenizer/charsmap.h"
+#include "interp/tokenizer/normal_form.h"
+#include "interp/tokenizer/stage.h"
 
 typedef struct Stage Stage;
 

@@ -2,7 +2,7 @@
 //
 // The tokens that start at a byte are found by looking up ever longer texts. A filter of the
 // tokens' prefixes says when to stop, and is far quicker to build than a trie.
-#include "interp/formats/unigram.h"
+#include "interp/tokenizer/unigram.h"
 
 #include <ctype.h>
 #include <math.h>

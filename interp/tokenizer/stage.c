@@ -1,5 +1,5 @@
 // stage.c: reads sequences of stages, and runs their patterns with PCRE2.
-#include "interp/formats/stage.h"
+#include "interp/tokenizer/stage.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>

@@ -1,7 +1,7 @@
 // normal_form.h: Unicode's four normal forms.
 #pragma once
 
-#include "interp/formats/piece.h"
+#include "interp/tokenizer/piece.h"
 
 typedef struct {
     bool composes;      // NFC and NFKC

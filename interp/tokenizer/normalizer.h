@@ -2,7 +2,7 @@
 #pragma once
 
 #include "interp/formats/json.h"
-#include "interp/formats/piece.h"
+#include "interp/tokenizer/piece.h"
 
 typedef struct Normalizer Normalizer;
 

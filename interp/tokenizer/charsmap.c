@@ -3,7 +3,7 @@
 // A unit of the trie has 32 bits. That of an inner node holds the byte that leads to it, whether a
 // key ends there, and the offset of its children, which lie at that offset XOR their byte. The
 // child for the byte 0 holds the position of the key's replacement.
-#include "interp/formats/charsmap.h"
+#include "interp/tokenizer/charsmap.h"
 
 #include <string.h>
 #include <utf8proc.h>

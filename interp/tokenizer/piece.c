@@ -1,5 +1,5 @@
 // piece.c: text with an extent for each byte.
-#include "interp/formats/piece.h"
+#include "interp/tokenizer/piece.h"
 
 #include <string.h>
 #include <utf8proc.h>

@@ -1,7 +1,7 @@
 // piece.h: text on its way through a tokenizer. Each byte remembers where it came from.
 #pragma once
 
-#include "interp/formats/extent.h"
+#include "interp/tokenizer/extent.h"
 #include "lang/base/array.h"
 #include "lang/base/error.h"
 #include "lang/base/utf8.h"

@@ -2,7 +2,7 @@
 //
 // utf8proc has the tables. Its own functions for whole strings would lose the extents, and take
 // quadratic time on a long run of marks.
-#include "interp/formats/normal_form.h"
+#include "interp/tokenizer/normal_form.h"
 
 #include <utf8proc.h>
 

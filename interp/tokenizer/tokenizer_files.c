@@ -2,13 +2,13 @@
 //
 // They hold only the model. The other stages come with the tokenizer's class, which is named in
 // tokenizer_config.json, or else goes with the model_type of config.json.
-#include "interp/formats/tokenizer_files.h"
+#include "interp/tokenizer/tokenizer_files.h"
 
 #include <string.h>
 #include <strings.h>
 
-#include "interp/formats/stage.h"
 #include "interp/formats/text_file.h"
+#include "interp/tokenizer/stage.h"
 #include "lang/base/array.h"
 
 typedef enum { BERT, GPT2, ROBERTA } Family;
