@@ -13,8 +13,6 @@
 #define MINUS_SIGN "\u2212"
 #define NO_BREAK_SPACE "\u00A0"
 
-enum { MAX_NUMBER_LENGTH = 400 };
-
 static bool is_missing(const char *text) {
     static const char *const words[] = {"", "na", "n/a", "#n/a", "nan", "null"};
     for (size_t i = 0; i < COUNT_OF(words); i++)
@@ -62,9 +60,9 @@ static bool respell(const char *at, char decimal, char *out) {
 }
 
 Cell cell_read(const char *text, char decimal) {
-    char plain[MAX_NUMBER_LENGTH + 1];
+    char plain[SHORT_REAL + 1];
     Cell cell = {.kind = CELL_TEXT};
-    if (strlen(text) <= MAX_NUMBER_LENGTH && respell(text, decimal, plain)) {
+    if (strlen(text) <= SHORT_REAL && respell(text, decimal, plain)) {
         if (read_integer(plain, strlen(plain), 10, &cell.integer) == NUMBER_OK)
             return (Cell){CELL_INTEGER, cell.integer, (double)cell.integer};
         if (read_real(plain, strlen(plain), &cell.real) == NUMBER_OK && !isnan(cell.real))

@@ -6,16 +6,16 @@
 
 enum { SAMPLE_ROWS = 100, SAMPLE_BYTES = 1 << 20, PIECE_BYTES = 1 << 12 };
 
+// Memory has run out if the grid's `text.failed`.
 typedef struct {
     Grid *grid;
     Row row; // the one that is being read
-    bool lacks_memory;
 } Splitter;
 
 static void end_cell(void *bytes, size_t length, void *context) {
     Splitter *splitter = context;
     Grid *grid = splitter->grid;
-    if (!array_push(&grid->cells, grid->text.length)) splitter->lacks_memory = true;
+    if (!array_push(&grid->cells, grid->text.length)) grid->text.failed = true;
     if (length) text_add_bytes(&grid->text, bytes, length);
     text_add_bytes(&grid->text, "", 1);
     splitter->row.width++;
@@ -26,8 +26,7 @@ static void end_row(int terminator, void *context) {
     (void)terminator;
     Splitter *splitter = context;
     Grid *grid = splitter->grid;
-    if (splitter->row.filled && !array_push(&grid->rows, splitter->row))
-        splitter->lacks_memory = true;
+    if (splitter->row.filled && !array_push(&grid->rows, splitter->row)) grid->text.failed = true;
     splitter->row = (Row){.number = splitter->row.number + 1, .first = grid->cells.count};
 }
 
@@ -55,10 +54,9 @@ static bool split(const Job *job, Grid *grid, Error *err) {
         at += size;
     }
     ok = ok && (at < job->length || csv_fini(&parser, end_cell, end_row, &splitter) == 0);
-    bool lacks_memory = splitter.lacks_memory || grid->text.failed;
-    if (!ok && csv_error(&parser) != CSV_EPARSE) lacks_memory = true;
+    if (!ok && csv_error(&parser) != CSV_EPARSE) grid->text.failed = true;
     csv_free(&parser);
-    if (lacks_memory) return fail_memory(err);
+    if (grid->text.failed) return fail_memory(err);
     return ok || fail(err,
                       "row %zu has a stray or unclosed quote; a cell that holds a quote goes in "
                       "quotes, with its own doubled",
@@ -68,7 +66,7 @@ static bool split(const Job *job, Grid *grid, Error *err) {
 // Many programs write tab-separated text with no quoting, so a quote there may be just a character.
 static bool split_as_meant(Job job, Grid *grid, Error *err) {
     if (split(&job, grid, err)) return true;
-    if (job.separator != '\t') return false;
+    if (job.separator != '\t' || grid->text.failed) return false;
     grid_free(grid);
     job.quote = '\0';
     return split(&job, grid, err);
@@ -99,23 +97,25 @@ size_t grid_usual_width(const Grid *grid) {
 }
 
 // The one that splits the most rows alike. A comma is the likeliest to be part of a cell.
-static char find_separator(Job job) {
-    char best = ',';
+static bool find_separator(Job job, char *best, Error *err) {
     size_t most = 0;
+    bool has_memory = true;
     job.is_sample = true;
-    for (const char *candidate = "\t;,|"; *candidate; candidate++) {
+    *best = ',';
+    for (const char *candidate = "\t;,|"; has_memory && *candidate; candidate++) {
         Grid grid = {0};
         Error ignored; // the rows before a fault still count, and the real run reports it
         job.separator = *candidate;
         split_as_meant(job, &grid, &ignored);
+        has_memory = !grid.text.failed;
         size_t width = grid_usual_width(&grid);
         if (width > 1 && count_of_width(&grid, width) > most) {
             most = count_of_width(&grid, width);
-            best = *candidate;
+            *best = *candidate;
         }
         grid_free(&grid);
     }
-    return best;
+    return has_memory || fail_memory(err);
 }
 
 static void skip_line(Job *job) {
@@ -134,8 +134,8 @@ bool grid_parse(const char *text, size_t length, size_t skip, char separator, Gr
         if (!separator) job.separator = job.bytes[strlen("sep=")]; // Excel's way to name it
         skip_line(&job);
     }
-    if (!job.separator) job.separator = find_separator(job);
-    return split_as_meant(job, grid, err);
+    return (job.separator || find_separator(job, &job.separator, err)) &&
+           split_as_meant(job, grid, err);
 }
 
 void grid_free(Grid *grid) {

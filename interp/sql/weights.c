@@ -53,6 +53,7 @@ static int connect(sqlite3 *sqlite, void *catalog, int count, const char *const 
 }
 
 static int disconnect(sqlite3_vtab *table) {
+    sqlite3_free(table->zErrMsg); // SQLite does not collect it from every method
     free(table);
     return SQLITE_OK;
 }

@@ -79,7 +79,8 @@ static bool copy_real(const char *text, size_t length, char *copy) {
 }
 
 NumberStatus read_real(const char *text, size_t length, double *real) {
-    char *copy = malloc(length + 1), *end = NULL;
+    char small[SHORT_REAL + 1], *end = NULL;
+    char *copy = length <= SHORT_REAL ? small : malloc(length + 1);
     locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
     NumberStatus status = copy && plain ? NUMBER_MALFORMED : NUMBER_NO_MEMORY;
     if (copy && plain && copy_real(text, length, copy)) {
@@ -87,6 +88,6 @@ NumberStatus read_real(const char *text, size_t length, double *real) {
         if (!*end) status = NUMBER_OK;
     }
     if (plain) freelocale(plain);
-    free(copy);
+    if (copy != small) free(copy);
     return status;
 }

@@ -22,3 +22,24 @@ for file in ["byte_level.json", "unigram.json", "wordpiece.json"] {
 }
 END
 starve nnl run t.nnl
+
+begin "tables, JSON, text, audio and images are read"
+cp "$TMPDIR"/seeds/load/* "$TMPDIR"/seeds/{idx/gzipped,safetensors/saved.safetensors} .
+cat >d.nnl <<'END'
+print(read_table("commas"), read_table("semicolons"))
+for file in ["saved.json", "utf16", "_five.wav", "plotted.png", "gzipped", "saved.safetensors"] {
+  print(load(file))
+}
+save({"a": ones([2])}, "out.npz")
+END
+starve nnl run d.nnl
+
+begin "an ONNX file is exported"
+cat >m.nnl <<'END'
+module Net() {
+  linear = Linear(2, 2)
+  fn forward(x: [3, 2]) { return {"y": relu(self.linear(x))[1:].sum(axis = 1)} }
+}
+model = Net()
+END
+starve nnl export m.nnl -o m.onnx
