@@ -57,13 +57,17 @@ static bool find_object(const Converter *c, const char *name, json_t *members) {
     return ok;
 }
 
-// A token's id is its line's number, from 0. Blanks at the line's end are no part of it.
+static size_t length_without_blanks(const char *line, size_t size) {
+    while (size > 0 && (line[size - 1] == ' ' || line[size - 1] == '\t')) size--;
+    return size;
+}
+
+// A token's id is its line's number, from 0.
 static bool read_vocab_lines(Converter *c, const Text *text) {
     for (size_t at = 0, size = 0; at < text->length; at += size + 1) {
         const char *line = text->bytes + at;
         size = strcspn(line, "\n");
-        size_t kept = size;
-        while (kept > 0 && (line[kept - 1] == ' ' || line[kept - 1] == '\t')) kept--;
+        size_t kept = length_without_blanks(line, size);
         if (json_object_setn_new(c->vocab, line, kept, json_integer(c->next_id++)) != 0)
             return fail_memory(c->err);
     }
@@ -73,12 +77,14 @@ static bool read_vocab_lines(Converter *c, const Text *text) {
 static bool read_merges(Converter *c) {
     Text text = {0};
     bool ok = find_text(c, "merges.txt", &text) &&
-              (text.bytes || fail(c->err, "there is a vocab.json, but no merges.txt"));
+              (text.bytes || fail(c->err, "there is a vocab.json, but no merges.txt")) &&
+              (text.length || fail(c->err, "merges.txt is empty"));
     for (size_t at = 0, size = 0; ok && at < text.length; at += size + 1) {
         const char *line = text.bytes + at;
         size = strcspn(line, "\n");
-        if (size > 0 && !starts_with(line, "#version"))
-            ok = json_array_append_new(c->merges, json_stringn(line, size)) == 0 ||
+        size_t kept = length_without_blanks(line, size);
+        if (kept > 0 && !starts_with(line, "#version"))
+            ok = json_array_append_new(c->merges, json_stringn(line, kept)) == 0 ||
                  fail_memory(c->err);
     }
     text_free(&text);

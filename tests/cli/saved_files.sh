@@ -69,6 +69,16 @@ for form in cat crlf cr bom utf16 utf16be unended tabs; do
     cd ..
 done
 
+begin "merges may have blanks at the ends of their lines, but their file may not be empty"
+cp -r clean/bpe padded
+echo 'print(read_tokenizer("padded").encode("ab"))' >padded.nnl
+printf '#version: 0.2 \na b \n  \n' >padded/merges.txt
+succeeds nnl run padded.nnl
+output_is "[2]"
+: >padded/merges.txt
+fails 1 nnl run padded.nnl
+error_has "merges.txt is empty"
+
 begin "text in another encoding is refused, with its line"
 printf 'x = 1\ny = "caf\xE9"\n' >latin.nnl
 cp latin.nnl latin.txt
