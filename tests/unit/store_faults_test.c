@@ -64,17 +64,17 @@ static const struct Change {
     bool (*make)(void);
     int checkpoints; // that the file has at first
     int stride;      // between the events that are tried; syncs always are
-} changes[] =
-    {
-        {import, 0, 1},
-        {import, 1, 1},
-        {checkpoint, 2, 1},
-        {edit, 2, 1},
-        {restore, 3, 1},
-        {gc, 3, 1},
-        {checkpoint_in_batches, 1, 2500},
-},
-  *change;
+} changes[] = {
+    {import, 0, 1},
+    {import, 1, 1},
+    {checkpoint, 2, 1},
+    {edit, 2, 1},
+    {restore, 3, 1},
+    {gc, 3, 1},
+    {checkpoint_in_batches, 1, 2500},
+};
+
+static const struct Change *change;
 
 // ---- States
 
