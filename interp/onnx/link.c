@@ -6,7 +6,7 @@
 
 #include "interp/onnx/graph.h"
 
-enum { MAX_DEPTH = 64, MAX_INLINED = 1000000 };
+enum { MAX_DEPTH = 64, MAX_INLINED = 1000000, INPUTS_OF_NODE = 8, BYTES_OF_NODE = 256 };
 
 typedef struct {
     OnnxModel *model;
@@ -140,10 +140,22 @@ static bool inline_call(Linker *linker, const OnnxNode *call, OnnxFunction *func
     return ok;
 }
 
+// Counts what is copied for a call of a function. A large node or subgraph counts as several.
+static bool count_inlined(Linker *linker, const Names *names, size_t nodes) {
+    if (names->call) linker->inlined += nodes;
+    return linker->inlined <= MAX_INLINED ||
+           fail(linker->model->err, "its functions come to over %d nodes", MAX_INLINED);
+}
+
+static size_t weight_of(const OnnxNode *node) {
+    size_t bytes = strlen(node->domain) + strlen(node->op) + strlen(node->overload);
+    size_t parts = node->output_names.count + node->attributes.count;
+    return (parts ? parts : 1) + node->input_names.count / INPUTS_OF_NODE + bytes / BYTES_OF_NODE;
+}
+
 static bool link_node(Linker *linker, const OnnxNode *read, const Names *names) {
     OnnxModel *model = linker->model;
-    if (names->call && ++linker->inlined > MAX_INLINED)
-        return fail(model->err, "its functions come to over %d nodes", MAX_INLINED);
+    if (!count_inlined(linker, names, weight_of(read))) return false;
     OnnxNode *node = onnx_alloc(model, sizeof *node);
     if (!node) return false;
     *node = *read;
@@ -208,6 +220,8 @@ static void describe(const Names *names, const OnnxValues *descriptions) {
 }
 
 static bool link_graph(Linker *linker, const OnnxGraph *read, Names names, OnnxGraph **graph) {
+    size_t values = read->initializers.count + read->inputs.count + read->outputs.count;
+    if (!count_inlined(linker, &names, values)) return false;
     names.values = (Table){0};
     names.graph = *graph = onnx_alloc(linker->model, sizeof **graph);
     bool ok = *graph && link_inputs(linker, read, &names) && link_nodes(linker, read, &names);

@@ -83,12 +83,18 @@ printf '%b' '\x80\2\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19.N.N.}X\1\4\0
     ']U\1ka.\1\0\0\0\0\0\0\0x' >long.pt
 is_refused 'load("long.pt")' "a tensor whose name is over 1024 bytes long"
 
-begin "ONNX functions, each of which calls the next twice"
-{
+# The last function has that node.
+doubling() {
     printf '%s\n' 'opset 17' 'opset 1 own' 'input x f32 1' 'y = own.F0 x' 'output y'
     for i in {0..30}; do
         printf 'function own.F%d a r {\nb = own.F%d a\nr = own.F%d b\n}\n' "$i" $((i + 1)){,}
     done
-} | "$BUILD/tests/cli/make_onnx" >doubling.onnx
-fails 1 capped import doubling.onnx -o doubling.db
-error_has "its functions come to over 1000000 nodes"
+    printf 'function own.F31 a r {\n%s\n}\n' "$1"
+}
+
+begin "ONNX functions, each of which calls the next twice"
+for node in "r = Relu a" "r = Sum$(repeated 2000 ' a')" "r = Relu a$(repeated 2000 ' n=1')"; do
+    doubling "$node" | "$BUILD/tests/cli/make_onnx" >doubling.onnx
+    fails 1 capped import doubling.onnx -o doubling.db
+    error_has "its functions come to over 1000000 nodes"
+done
