@@ -141,7 +141,7 @@ typedef struct {
 } LevelStrip;
 
 typedef struct IntegerLeaves {
-    size_t strip_rows;  // the most rows of a strip
+    size_t tile_rows;   // a strip is best with a multiple of this many
     bool has_wide_sums; // if not, a byte in a LevelStrip's panels is at most 128
     // Makes such a row, for a weight in that encoding. The last group is padded with zeros.
     void (*round_row)(Narrow narrow, size_t k, Rounded *groups, const float *x);

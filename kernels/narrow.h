@@ -1,7 +1,8 @@
-// narrow.h: weights that stay at 16, 8 or 4 bits in memory, and become floats only in registers.
+// narrow.h: weights that stay at 16, 8 or 4 bits in memory.
 //
-// Such a weight is a Packed like any other, for matmul.h. The other operand and the sums stay f32,
-// so a product is that of the decoded weight, but for the order of its sums.
+// Such a weight is a Packed like any other, for matmul.h. With f16 and bf16, a product is that of
+// the decoded weight, but for the order of its sums. With q8 and q4 the other operand is rounded to
+// 8 bits, and the two are multiplied as integers.
 #ifndef KERNELS_NARROW_H
 #define KERNELS_NARROW_H
 

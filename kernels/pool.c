@@ -25,11 +25,11 @@
 #include "kernels/sizes.h"
 
 enum {
-    TASK_COST = 8192,        // the least work that is worth a claim, about two microseconds
-    LOOP_COST = 32768,       // and worth the several cache misses of starting and ending a loop
-    TASKS_PER_THREAD = 32,   // enough that threads of unequal speed finish together
-    WORKER_SPIN_NS = 500000, // outlasts the gaps between the operations of a graph
-    CALLER_SPIN_NS = 200000, // after that, the core may be of more use to the worker we wait for
+    TASK_COST = 8192,         // the least work that is worth a claim, about two microseconds
+    LOOP_COST = 32768,        // and worth the several cache misses of starting and ending a loop
+    TASKS_PER_THREAD = 32,    // enough that threads of unequal speed finish together
+    WORKER_SPIN_NS = 2000000, // outlasts the gaps between the operations of a graph
+    CALLER_SPIN_NS = 200000,  // after that, the core may be of more use to the worker we wait for
     SPINS_PER_CHECK = 128,
 };
 

@@ -6,9 +6,10 @@
 #include "kernels/strips.h"
 
 enum {
-    BLOCK_ROWS = 128,
+    STRIP_ROWS = 24, // a multiple of every set's tile
+    BLOCK_ROWS = 144,
     BLOCK_COLUMNS = 256,
-    STREAM_COLUMNS = 512, // for a single strip, which reuses no panel
+    STREAM_COLUMNS = 512, // for a single tile, which reuses no panel
     BLOCKS_PER_THREAD = 4,
     PRODUCTS_PER_COST = 16, // multiply-adds in the time that it takes to move a float
 };
@@ -19,7 +20,8 @@ typedef struct {
     PartTask *task;
     const void *context;
     size_t rows, columns; // of a whole block
-    size_t column_blocks, strip_rows, part_columns;
+    size_t column_blocks, part_columns;
+    size_t sums_row; // longer than `columns`, so that the rows fall on different sets of the cache
 } Plan;
 
 const float *contiguous_row(const Cpu *cpu, const Matmul *matmul, size_t row, int thread) {
@@ -54,13 +56,13 @@ static void run_strip(const Plan *plan, size_t row, size_t rows, size_t column, 
         size_t columns = smaller(plan->part_columns, n - j);
         Part part = {row,        rows,
                      column + j, divide_up(columns, matmul->packed->panel_width),
-                     sums + j,   plan->columns};
+                     sums + j,   plan->sums_row};
         prefetch_output(matmul, &part, columns);
         plan->task(plan->context, &part);
     }
     for (size_t i = 0; i < rows; i++) {
         Sums run = {.n = n,
-                    .sums = sums + i * plan->columns,
+                    .sums = sums + i * plan->sums_row,
                     .y = matmul->y,
                     .offset = output_offset(matmul, row + i, column),
                     .bias_index = column};
@@ -74,8 +76,8 @@ static void run_blocks(void *context, size_t begin, size_t end, int thread) {
     for (size_t block = begin; block < end; block++) {
         size_t first = block / plan->column_blocks * plan->rows;
         size_t last = smaller(first + plan->rows, m);
-        for (size_t row = first; row < last; row += plan->strip_rows)
-            run_strip(plan, row, smaller(plan->strip_rows, last - row),
+        for (size_t row = first; row < last; row += STRIP_ROWS)
+            run_strip(plan, row, smaller(STRIP_ROWS, last - row),
                       block % plan->column_blocks * plan->columns,
                       pool_scratch(plan->cpu->pool, thread));
     }
@@ -88,8 +90,9 @@ static void choose_blocks(Plan *plan) {
     size_t m = matmul->batch * matmul->m, width = matmul->packed->panel_width;
     size_t wanted = (size_t)pool_threads(plan->cpu->pool) * BLOCKS_PER_THREAD;
     size_t share = divide_up(matmul->n, divide_up(wanted, divide_up(m, BLOCK_ROWS)));
-    if (m <= plan->strip_rows) {
-        plan->columns = even_block(share, STREAM_COLUMNS, plan->strip_rows / m * width);
+    size_t tile_rows = plan->cpu->kernels->integer->tile_rows;
+    if (m <= tile_rows) {
+        plan->columns = even_block(share, STREAM_COLUMNS, tile_rows / m * width);
         plan->part_columns = plan->columns;
     } else {
         size_t column_floats = matmul->packed->floats / round_up(matmul->n, width);
@@ -100,14 +103,14 @@ static void choose_blocks(Plan *plan) {
     }
     plan->column_blocks = divide_up(matmul->n, plan->columns);
     size_t rows = divide_up(m, divide_up(wanted, plan->column_blocks));
-    plan->rows = even_block(m, smaller(rows, BLOCK_ROWS), plan->strip_rows);
+    plan->rows = even_block(m, smaller(rows, BLOCK_ROWS), tile_rows);
 }
 
 bool strips_run(const Cpu *cpu, const Matmul *matmul, PartTask *task, const void *context) {
     Plan plan = {.cpu = cpu, .matmul = matmul, .task = task, .context = context};
-    plan.strip_rows = cpu->kernels->integer->strip_rows;
     choose_blocks(&plan);
-    if (!pool_reserve(cpu->pool, plan.strip_rows * plan.columns * sizeof(float))) return false;
+    plan.sums_row = plan.columns + MAX_PANEL_WIDTH;
+    if (!pool_reserve(cpu->pool, STRIP_ROWS * plan.sums_row * sizeof(float))) return false;
     size_t cost = plan.columns * (plan.rows + matmul->k * divide_up(plan.rows, PRODUCTS_PER_COST));
     pool_for(cpu->pool, divide_up(matmul->batch * matmul->m, plan.rows) * plan.column_blocks, cost,
              run_blocks, &plan);

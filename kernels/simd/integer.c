@@ -1,7 +1,8 @@
 // integer.c: the inner loops of products of 8-bit integers. leaves.h has the layouts.
 //
 // A tile keeps its sums as integers in registers. Each step loads lines of weights, which have a
-// column in each lane, and spreads one word from each row of a across the lanes.
+// column in each lane, and spreads one word from each row of a across the lanes. That takes weights
+// faster than the L2 cache gives them, so a stack of tiles shares each piece in the L1 cache.
 #include "kernels/simd/set.h"
 #include "kernels/simd/vec_dot.h"
 #include "kernels/simd/vec_math.h"
@@ -138,26 +139,28 @@ static uint32_t round_levels(size_t level_bytes, size_t k, char *restrict y,
 
 // ---- Weights in q8 and q4
 
-// `rows` rows of a against `streams` panels, which are `apart` panels from each other.
+// `rows` rows of a from `row` on, against `streams` panels that are `apart` panels from each other.
 typedef struct {
     size_t rows, streams; // constants, whose product is at most DOT_ROWS
+    bool is_alone;        // a constant: the stack is 1, and the weights may come from memory
+    size_t row, stack;    // that many such tiles lie one below the other
     size_t first, apart;
 } Tile;
 
 // Adds the products of four rows of a group from `at` on, and of the four half a group later.
-INLINE void scaled_step(Narrow narrow, size_t rows, Words sums[][TILE_VECTORS],
+INLINE void scaled_step(Narrow narrow, Tile tile, Words sums[][TILE_VECTORS],
                         const Rounded *const *a, const char *group, size_t at) {
     const char *line = group + (sizeof(uint16_t) + at) * PANEL_WIDTH;
     const char *later = line + (size_t)HALF_GROUP * PANEL_WIDTH;
     Words weights[TILE_VECTORS][2];
-    prefetch_line(line);
-    if (narrow == NARROW_Q8) prefetch_line(later);
+    if (tile.is_alone) prefetch_line(line);
+    if (tile.is_alone && narrow == NARROW_Q8) prefetch_line(later);
     UNROLL for (size_t j = 0; j < TILE_VECTORS; j++) {
         Words words = load_words(line, j);
         weights[j][0] = narrow == NARROW_Q8 ? words : words & 0x0f0f0f0f;
         weights[j][1] = narrow == NARROW_Q8 ? load_words(later, j) : words >> 4 & 0x0f0f0f0f;
     }
-    UNROLL for (size_t i = 0; i < rows; i++) {
+    UNROLL for (size_t i = 0; i < tile.rows; i++) {
         const int8_t *levels = a[i]->levels + at;
         Words factors[2] = {spread_word(levels), spread_word(levels + HALF_GROUP)};
         UNROLL for (size_t j = 0; j < TILE_VECTORS; j++) {
@@ -194,7 +197,7 @@ INLINE void scaled_group(Narrow narrow, Tile tile, float *y, size_t y_row, const
     }
     for (size_t at = 0; at < HALF_GROUP; at += WORD) {
         UNROLL for (size_t s = 0; s < tile.streams; s++) {
-            scaled_step(narrow, tile.rows, sums + s * tile.rows, a, group + s * apart, at);
+            scaled_step(narrow, tile, sums + s * tile.rows, a, group + s * apart, at);
         }
     }
     UNROLL for (size_t s = 0; s < tile.streams; s++) {
@@ -203,29 +206,46 @@ INLINE void scaled_group(Narrow narrow, Tile tile, float *y, size_t y_row, const
     }
 }
 
-INLINE void scaled_tile(Narrow narrow, const ScaledStrip *strip, Tile tile) {
-    static const Rounded nothing;
-    size_t groups = strip->groups, step = group_bytes(narrow) * PANEL_WIDTH;
-    size_t apart = tile.apart * groups * step, y_row = strip->sums_row;
-    const char *group = strip->b + tile.first * groups * step;
-    float *y = strip->sums + tile.first * PANEL_WIDTH;
-    UNROLL for (size_t i = 0; i < tile.rows * tile.streams; i++) {
-        float *row = y + i % tile.rows * y_row + i / tile.rows * tile.apart * PANEL_WIDTH;
-        UNROLL for (size_t j = 0; j < TILE_VECTORS; j++) vec_store(row + j * LANES, vec_splat(0));
+// The same for the rows of a from `top` down, and then for each rest that they have.
+INLINE void scaled_rows(Narrow narrow, const ScaledStrip *strip, Tile tile, float *y,
+                        const Rounded *top, const char *group) {
+    size_t groups = strip->groups, apart = tile.apart * groups * group_bytes(narrow) * PANEL_WIDTH;
+    const Rounded *a[DOT_ROWS];
+    unsigned rests = 0;
+    UNROLL for (size_t i = 0; i < tile.rows; i++) {
+        a[i] = top + i * 2 * groups;
+        rests |= (unsigned)a[i]->has_rest << i;
     }
-    for (const Rounded *top = strip->a, *end = top + groups; top < end; top++, group += step) {
-        const Rounded *a[DOT_ROWS];
-        bool has_rest = false;
-        UNROLL for (size_t i = 0; i < tile.rows; i++) {
-            a[i] = top + i * 2 * groups;
-            has_rest |= a[i]->has_rest;
+    scaled_group(narrow, tile, y, strip->sums_row, a, group, apart);
+    for (tile.rows = 1; rests; rests &= rests - 1) {
+        size_t i = (size_t)__builtin_ctz(rests);
+        a[0] = top + (2 * i + 1) * groups;
+        scaled_group(narrow, tile, y + i * strip->sums_row, 0, a, group, apart);
+    }
+}
+
+INLINE void scaled_tile(Narrow narrow, const ScaledStrip *given, Tile tile) {
+    const ScaledStrip copy = *given, *strip = &copy; // which no store can change
+    size_t groups = strip->groups, step = group_bytes(narrow) * PANEL_WIDTH;
+    size_t y_row = strip->sums_row;
+    size_t share = divide_up(step / sizeof(float), tile.stack); // of the next group, to prefetch
+    const char *group = strip->b + tile.first * groups * step;
+    float *y = strip->sums + tile.row * y_row + tile.first * PANEL_WIDTH;
+    UNROLL for (size_t s = 0; s < tile.streams; s++) {
+        float *row = y + s * tile.apart * PANEL_WIDTH;
+        for (size_t i = 0; i < tile.stack * tile.rows; i++, row += y_row) {
+            UNROLL for (size_t j = 0; j < TILE_VECTORS; j++)
+                vec_store(row + j * LANES, vec_splat(0));
         }
-        scaled_group(narrow, tile, y, y_row, a, group, apart);
-        if (__builtin_expect(!has_rest, true)) continue;
-        UNROLL for (size_t i = 0; i < tile.rows; i++) {
-            a[i] = a[i]->has_rest ? a[i] + groups : &nothing;
+    }
+    const Rounded *top = strip->a + tile.row * 2 * groups;
+    for (const Rounded *end = top + groups; top < end; top++, group += step) {
+        for (size_t i = 0; i < tile.stack; i++) {
+            for (size_t at = 0; !tile.is_alone && at < share; at += LINE_FLOATS)
+                prefetch(group + step, (ptrdiff_t)(i * share + at));
+            scaled_rows(narrow, strip, tile, y + i * tile.rows * y_row,
+                        top + i * tile.rows * 2 * groups, group);
         }
-        scaled_group(narrow, tile, y, y_row, a, group, apart);
     }
 }
 
@@ -252,11 +272,13 @@ INLINE void level_tile(size_t level_bytes, const LevelStrip *strip, Tile tile) {
     UNROLL for (size_t i = 0; i < tile.rows * tile.streams; i++) {
         size_t column = tile.first * PANEL_WIDTH + i / tile.rows * apart;
         UNROLL for (size_t j = 0; j < TILE_VECTORS; j++) {
-            sums[i][j] = load_words(strip->starts + column, j) +
-                         load_words(strip->shifts + column, j) * strip->row_sums[i % tile.rows];
+            sums[i][j] =
+                load_words(strip->starts + column, j) +
+                load_words(strip->shifts + column, j) * strip->row_sums[tile.row + i % tile.rows];
         }
     }
-    for (const char *a = strip->a, *end = a + row_bytes; a < end; a += WORD, line += LINE_BYTES) {
+    const char *a = strip->a + tile.row * row_bytes;
+    for (const char *end = a + row_bytes; a < end; a += WORD, line += LINE_BYTES) {
         UNROLL for (size_t s = 0; s < tile.streams; s++) {
             level_step(level_bytes, tile.rows, sums + s * tile.rows, a, row_bytes,
                        line + s * apart * row_bytes);
@@ -264,7 +286,7 @@ INLINE void level_tile(size_t level_bytes, const LevelStrip *strip, Tile tile) {
     }
     UNROLL for (size_t i = 0; i < tile.rows * tile.streams; i++) {
         size_t column = tile.first * PANEL_WIDTH + i / tile.rows * apart;
-        float *y = strip->sums + i % tile.rows * strip->sums_row;
+        float *y = strip->sums + (tile.row + i % tile.rows) * strip->sums_row;
         UNROLL for (size_t j = 0; j < TILE_VECTORS; j++, column += LANES) {
             Vec sum = __builtin_convertvector((Bits)sums[i][j], Vec);
             vec_store(y + column, sum * vec_load(strip->scales + column));
@@ -281,26 +303,33 @@ typedef struct {
 } Work;
 
 INLINE void run_tile(Work work, Tile tile) {
-    if (work.level_bytes)
-        level_tile(work.level_bytes, work.strip, tile);
-    else
+    if (!work.level_bytes) {
         scaled_tile(work.narrow, work.strip, tile);
+        return;
+    }
+    for (size_t i = 0; i < tile.stack; i++, tile.row += tile.rows)
+        level_tile(work.level_bytes, work.strip, tile);
 }
 
 // Fewer rows leave registers for more panels, which memory then serves as separate streams.
-INLINE void run_rows(Work work, size_t rows, size_t panels) {
+INLINE void run_alone(Work work, size_t rows, size_t row, size_t panels) {
     size_t streams = DOT_ROWS / rows, apart = panels / streams;
-    for (size_t j = 0; j < apart; j++) run_tile(work, (Tile){rows, streams, j, apart});
+    for (size_t j = 0; j < apart; j++)
+        run_tile(work, (Tile){rows, streams, true, row, 1, j, apart});
     for (size_t j = apart * streams; streams > 1 && j < panels; j++)
-        run_tile(work, (Tile){rows, 1, j, 0});
+        run_tile(work, (Tile){rows, 1, true, row, 1, j, 0});
 }
 
 INLINE void run_strip(Work work, size_t rows, size_t panels) {
-    switch (rows) {
-    case 1: run_rows(work, 1, panels); break;
-    case 2: run_rows(work, 2, panels); break;
-    case DOT_ROWS: run_rows(work, DOT_ROWS, panels); break;
-    default: run_rows(work, 3, panels); break;
+    size_t stack = rows > DOT_ROWS ? rows / DOT_ROWS : 0, row = stack * DOT_ROWS;
+    for (size_t j = 0; stack > 0 && j < panels; j++)
+        run_tile(work, (Tile){DOT_ROWS, 1, false, 0, stack, j, 0});
+    switch (rows - row) {
+    case 0: break;
+    case 1: run_alone(work, 1, row, panels); break;
+    case 2: run_alone(work, 2, row, panels); break;
+    case DOT_ROWS: run_alone(work, DOT_ROWS, row, panels); break;
+    default: run_alone(work, 3, row, panels); break;
     }
 }
 
@@ -319,7 +348,7 @@ static void multiply_levels(const LevelStrip *strip) {
 }
 
 const IntegerLeaves VARIANT(integer) = {
-    .strip_rows = DOT_ROWS,
+    .tile_rows = DOT_ROWS,
     .has_wide_sums = DOT_IS_WIDE,
     .round_row = round_row,
     .multiply_scaled = multiply_scaled,
