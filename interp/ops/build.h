@@ -129,6 +129,9 @@ Node *build_concat(Builder *b, Node **parts, size_t count, int axis); // may cha
 Node *build_stack(Builder *b, Node **parts, size_t count, int axis);  // likewise
 Node *build_pad(Builder *b, Node *x, int axis, int64_t before, int64_t after, Node *value);
 
+// If x is pending, and only pads one axis with zeros: the tensor that it pads, and how. Or NULL.
+Node *padded_with_zeros(const Node *x, int *axis, int32_t zeros[2]);
+
 // ---- index.c
 
 // Integer tensors that broadcast together, to index the axes from `axis` on.

@@ -328,6 +328,19 @@ static Node *build_conv(Builder *b, Node *inputs[3], const ConvParams *params, c
     return build_cast(b, y, dtype);
 }
 
+// Leaves the padding of an image to the convolution, so that the padded image need not be made.
+static Node *take_over_padding(Node *x, Sliding *sliding) {
+    int axis;
+    int32_t zeros[2];
+    for (Node *bare; (bare = padded_with_zeros(x, &axis, zeros)) && axis >= 2; x = bare) {
+        int32_t *begin = &sliding->pad_begin[axis - 2], *end = &sliding->pad_end[axis - 2];
+        if (bare->shape.size[axis] == 0 || x->shape.size[axis] + *begin + *end > INT32_MAX) break;
+        *begin += zeros[0];
+        *end += zeros[1];
+    }
+    return x;
+}
+
 typedef struct {
     int dimensions;
     Part makes;
@@ -351,6 +364,7 @@ static Node *conv(Builder *b, Node *x, const Value *args) {
     Shape shape = transposed ? transposed_shape(b, inputs[0], sliding, args[5])
                              : sliding_shape(b, inputs[0], sliding, false);
     shape.size[1] = channels;
+    if (!transposed) inputs[0] = take_over_padding(inputs[0], sliding);
     return build_unbatched(b, build_conv(b, inputs, &params, &shape), x);
 }
 

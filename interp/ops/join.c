@@ -11,6 +11,11 @@
 
 enum { MIN_ROOM = 16 };
 
+typedef struct {
+    int axis;
+    int32_t zeros[2]; // how many it puts before and after one tensor, if it does no more than that
+} ConcatParams;
+
 static Room room_for(const Shape *shape, int axis) {
     Shape outer = shape_axes(shape, 0, axis), inner = shape_axes(shape, axis + 1, shape->rank);
     return (Room){.outer = shape_elements(&outer),
@@ -19,10 +24,10 @@ static Room room_for(const Shape *shape, int axis) {
                   .capacity = shape->size[axis]};
 }
 
-static void set_roomy_strides(Tensor *tensor, int axis, int64_t capacity) {
+static void set_roomy_strides(Tensor *tensor, AxisOrder order, int axis, int64_t capacity) {
     int64_t size = tensor->shape.size[axis];
     tensor->shape.size[axis] = capacity;
-    tensor_set_row_major(tensor);
+    tensor_set_order(tensor, order);
     tensor->shape.size[axis] = size;
 }
 
@@ -35,13 +40,26 @@ static bool ends_at_the_mark(const Tensor *head, const Tensor *out, int axis) {
     return true;
 }
 
+// The result is laid out as its longest part is, if that is an image with its channels last.
+static AxisOrder concat_order(const Job *job, int axis) {
+    const Tensor *longest = job_input(job, 0);
+    for (size_t i = 1; i < job->node->input_count; i++)
+        if (job_input(job, i)->shape.size[axis] > longest->shape.size[axis])
+            longest = job_input(job, i);
+    return tensor_image_order(longest);
+}
+
 // Gives the result a buffer. `appends` tells whether the first part is in it already.
 static bool concat_allocate(Job *job, int axis, bool *appends) {
     const Tensor *head = job_input(job, 0);
     Tensor *out = job->out;
-    Room *had = &head->buffer->room, room = room_for(&out->shape, axis);
+    AxisOrder order = concat_order(job, axis);
+    Tensor sorted = tensor_permute(out, order);
+    int place = 0;
+    while (order.axis[place] != axis) place++;
+    Room *had = &head->buffer->room, room = room_for(&sorted.shape, place);
     if (had->outer == room.outer && had->inner == room.inner) {
-        set_roomy_strides(out, axis, had->capacity);
+        set_roomy_strides(out, order, axis, had->capacity);
         *appends = room.used <= had->capacity && ends_at_the_mark(head, out, axis);
         if (*appends) {
             had->used = room.used;
@@ -54,12 +72,13 @@ static bool concat_allocate(Job *job, int axis, bool *appends) {
     out->shape.size[axis] = room.capacity;
     bool ok = job_allocate(job);
     out->shape.size[axis] = room.used;
+    set_roomy_strides(out, order, axis, room.capacity);
     if (ok) out->buffer->room = room;
     return ok;
 }
 
 static bool concat_run(Job *job) {
-    int axis = *(const int *)job->params;
+    int axis = ((const ConcatParams *)job->params)->axis;
     bool appends = false;
     if (!concat_allocate(job, axis, &appends)) return false;
     Tensor place = *job->out;
@@ -77,7 +96,7 @@ static bool concat_run(Job *job) {
 }
 
 static void concat_grad(Builder *b, const Backward *back) {
-    int axis = *(const int *)back->params;
+    int axis = ((const ConcatParams *)back->params)->axis;
     int64_t start = 0;
     for (size_t i = 0; i < back->input_count; i++) {
         int64_t size = back->inputs[i]->shape.size[axis];
@@ -87,10 +106,11 @@ static void concat_grad(Builder *b, const Backward *back) {
 }
 
 static const Op op_concat = {
-    .name = "concat", .params_size = sizeof(int), .run = concat_run, .grad = concat_grad};
+    .name = "concat", .params_size = sizeof(ConcatParams), .run = concat_run, .grad = concat_grad};
 
-Node *build_concat(Builder *b, Node **parts, size_t count, int axis) {
+static Node *join(Builder *b, Node **parts, size_t count, ConcatParams params) {
     if (b->failed) return NULL;
+    int axis = params.axis;
     DType dtype = dtype_promoted(parts, count);
     Shape shape = parts[0]->shape;
     int64_t total = 0;
@@ -105,7 +125,11 @@ Node *build_concat(Builder *b, Node **parts, size_t count, int axis) {
     }
     shape.size[axis] = total;
     for (size_t i = 0; i < count; i++) parts[i] = build_cast(b, parts[i], dtype);
-    return count == 1 ? parts[0] : build_node(b, &op_concat, dtype, &shape, parts, count, &axis);
+    return count == 1 ? parts[0] : build_node(b, &op_concat, dtype, &shape, parts, count, &params);
+}
+
+Node *build_concat(Builder *b, Node **parts, size_t count, int axis) {
+    return join(b, parts, count, (ConcatParams){.axis = axis});
 }
 
 Node *build_stack(Builder *b, Node **parts, size_t count, int axis) {
@@ -189,6 +213,11 @@ static Node *filler(Builder *b, const Node *x, int axis, int64_t count, Node *va
     return build_full(b, value, x->dtype, &shape);
 }
 
+static bool is_literal_zero(const Node *x) {
+    return x->is_literal && !x->op && x->shape.rank == 0 &&
+           memcmp(x->value.data, &(int64_t){0}, dtype_size(x->dtype)) == 0;
+}
+
 Node *build_pad(Builder *b, Node *x, int axis, int64_t before, int64_t after, Node *value) {
     if (b->failed) return NULL;
     Node *parts[3];
@@ -196,7 +225,19 @@ Node *build_pad(Builder *b, Node *x, int axis, int64_t before, int64_t after, No
     if (before > 0) parts[count++] = filler(b, x, axis, before, value);
     parts[count++] = x;
     if (after > 0) parts[count++] = filler(b, x, axis, after, value);
-    return build_concat(b, parts, count, axis);
+    ConcatParams params = {.axis = axis};
+    if (is_literal_zero(value) && before + after <= INT32_MAX)
+        params = (ConcatParams){axis, {(int32_t)before, (int32_t)after}};
+    return join(b, parts, count, params);
+}
+
+Node *padded_with_zeros(const Node *x, int *axis, int32_t zeros[2]) {
+    const ConcatParams *params = (const ConcatParams *)x->params;
+    if (x->op != &op_concat || params->zeros[0] + params->zeros[1] == 0) return NULL;
+    if (x->serial <= x->graph->trace_start) return NULL; // a gradient must stop at x
+    *axis = params->axis;
+    memcpy(zeros, params->zeros, sizeof params->zeros);
+    return x->inputs[zeros[0] > 0];
 }
 
 // Pads an axis with its own elements.

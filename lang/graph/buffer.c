@@ -123,11 +123,24 @@ static int classify(size_t *size) {
 
 // The heap grows to a little over what was ever in use at once, as sizes seldom match exactly.
 // Packed weights never come back to it, so they earn no such margin.
-static Buffer *grow(Heap *heap, size_t size) {
+static size_t most_spare(const Heap *heap, size_t size) {
     size_t used = heap->used + size;
     size_t peak = used > heap->peak ? used : heap->peak;
-    trim(heap, peak - used + (peak - heap->charged) / 4 + SPARE_ALLOWANCE);
+    return peak - used + (peak - heap->charged) / 4 + SPARE_ALLOWANCE;
+}
 
+// A heap that can grow no more lends a buffer of up to twice the size. Otherwise a model with very
+// many sizes would free each just before it is wanted again.
+static Bin *find_bin(Heap *heap, int size_class, size_t size) {
+    Bin *own = &heap->bins[size_class];
+    if (own->spare || heap->spare <= most_spare(heap, size)) return own;
+    for (int i = size_class + 1; i <= size_class + (1 << CLASS_BITS) && i < CLASS_COUNT; i++)
+        if (heap->bins[i].spare) return &heap->bins[i];
+    return own;
+}
+
+static Buffer *grow(Heap *heap, size_t size) {
+    trim(heap, most_spare(heap, size));
     Buffer *buffer = malloc(sizeof *buffer);
     if (!buffer) return NULL;
     buffer->bytes = allocate_bytes(size);
@@ -149,11 +162,13 @@ static Buffer *buffer_alone(size_t size) {
 Buffer *buffer_new(Heap *heap, size_t size) {
     if (!heap) return buffer_alone(size);
     int size_class = classify(&size);
-    Bin *bin = &heap->bins[size_class];
+    Bin *bin = find_bin(heap, size_class, size);
     bin->last_wanted = ++heap->clock;
     Buffer *buffer = bin->spare;
     if (buffer) {
         bin->spare = buffer->next_spare;
+        size = buffer->size;
+        size_class = buffer->size_class;
         heap->spare -= size;
     } else {
         buffer = grow(heap, size);

@@ -111,7 +111,7 @@ Node *node_blank(Graph *graph, DType dtype, const Shape *shape, Error *err);
 // A leaf that reads its elements on first use. Retains the origin.
 Node *node_of_origin(Graph *graph, Origin *origin, Error *err);
 
-// The origin that holds exactly this node's elements, borrowed, or NULL. It sees through aliases.
+// The origin that holds exactly this node's elements, borrowed, or NULL.
 Origin *node_origin(const Node *node);
 
 // A leaf with no elements, for a walk that only checks shapes.

@@ -62,6 +62,16 @@ Tensor tensor_axes(const Tensor *tensor, int first, int end) {
     return view;
 }
 
+AxisOrder tensor_image_order(const Tensor *tensor) {
+    AxisOrder order = ROW_MAJOR;
+    int last = tensor->shape.rank - 1;
+    if (last < 2 || tensor->shape.size[1] == 1 || tensor->stride[1] != 1 ||
+        tensor->stride[last] <= 1)
+        return order;
+    for (int i = 1; i <= last; i++) order.axis[i] = (uint8_t)(i < last ? i + 1 : 1);
+    return order;
+}
+
 AxisOrder tensor_order(const Tensor *tensor) {
     if (tensor_is_contiguous(tensor)) return ROW_MAJOR;
     AxisOrder order = ROW_MAJOR;
@@ -72,7 +82,7 @@ AxisOrder tensor_order(const Tensor *tensor) {
         order.axis[at] = (uint8_t)axis;
     }
     Tensor sorted = tensor_permute(tensor, order);
-    return tensor_is_contiguous(&sorted) ? order : ROW_MAJOR;
+    return tensor_is_contiguous(&sorted) ? order : tensor_image_order(tensor);
 }
 
 Tensor tensor_permute(const Tensor *tensor, AxisOrder order) {

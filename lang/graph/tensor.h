@@ -35,7 +35,10 @@ typedef struct {
 } AxisOrder;
 #define ROW_MAJOR ((AxisOrder){{0, 1, 2, 3, 4, 5, 6, 7}})
 
-// The order in which the elements lie, if they fill a block of memory; and otherwise row-major.
+// Channels last, for an image or a part of one whose axis 1 is innermost; otherwise row-major.
+AxisOrder tensor_image_order(const Tensor *tensor);
+
+// The order in which the elements lie, if they fill a block of memory; and otherwise the above.
 AxisOrder tensor_order(const Tensor *tensor);
 Tensor tensor_permute(const Tensor *tensor, AxisOrder order); // borrows
 void tensor_set_order(Tensor *tensor, AxisOrder order);       // sets the strides

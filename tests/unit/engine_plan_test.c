@@ -32,6 +32,7 @@ static const struct {
     {"x.T.reshape([4, 4, 16])[1:]", 0},
     {"exp(gelu(x @ w))", 2},
     {"x - sum(exp(x))", 3},
+    {"conv2d(x.reshape([1, 4, 8, 8]).pad([0, 1, 2, 1]), w.reshape([16, 4, 2, 2]))", 1},
     {"value_and_grad(fn() { return sum(tanh(silu(x) * b)) }, x)[1]", 1},
 };
 
@@ -119,6 +120,22 @@ START_TEST(updates_averages_and_a_weight_in_one_pass) {
 }
 END_TEST
 
+// Together the sizes are more than a heap keeps. A buffer that has been used before bears a mark.
+START_TEST(allocates_nothing_for_many_sizes_in_turn) {
+    Heap *heap = heap_new();
+    for (int round = 0; round < 4; round++) {
+        for (size_t size = MEGABYTE; size < (size_t)4 * MEGABYTE; size += MEGABYTE / 8) {
+            Buffer *buffer = buffer_new(heap, size);
+            ck_assert(buffer && buffer->size >= size && buffer->size <= size * 9 / 4);
+            ck_assert(round < 3 || strncmp(buffer->bytes, "used", 4) == 0);
+            memcpy(buffer->bytes, "used", sizeof "used");
+            buffer_release(buffer);
+        }
+    }
+    heap_close(heap);
+}
+END_TEST
+
 // A comprehension is never flushed, so the whole chain is walked, run or freed at once.
 START_TEST(takes_a_long_chain_without_recursion) {
     const char *script = "fn chain(x, n) {\n"
@@ -202,6 +219,7 @@ int main(void) {
     tcase_add_test(tests, does_not_copy_a_cache_for_each_token);
     tcase_add_loop_test(tests, writes_in_place, 0, COUNT_OF(in_place));
     tcase_add_test(tests, updates_averages_and_a_weight_in_one_pass);
+    tcase_add_test(tests, allocates_nothing_for_many_sizes_in_turn);
     tcase_add_test(tests, takes_a_long_chain_without_recursion);
     tcase_add_loop_test(tests, trains_in_flat_memory_on_the_same_plans, 0, 2);
     tcase_add_test(tests, trains_to_the_same_weights_on_any_threads);
