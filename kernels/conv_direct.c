@@ -342,13 +342,17 @@ static void gather_block(const Plan *plan, size_t product, size_t row, size_t co
                      .y = plan->target + (product * plan->depth + row) * plan->out + column,
                      .y_rows = sum_rows};
     fill_offsets(sum_rows, block.m, (ptrdiff_t)plan->out);
+    if (block.n % LINE_FLOATS) // the product reads whole vectors
+        memset(panels, 0, round_up(block.n, width) * SLICE_PIXELS * sizeof *panels);
     for (size_t pixel = first; pixel < end; pixel += block.k) {
         block.k = smaller(SLICE_PIXELS, end - pixel);
         block.finish = finish_adding(pixel == first ? NULL : block.y);
         find_pixels(conv->axes, &plan->windows.strides, pixel, block.k, windows);
-        for (size_t j = 0; j < block.n; j += width)
-            panel_fill(plan->leaves, block.k, smaller(width, block.n - j),
-                       panels + j * SLICE_PIXELS, matrix_from(dy, 0, pixel, j));
+        for (size_t j = 0; j < block.n; j += width) {
+            Matrix from = matrix_from(dy, 0, pixel, j);
+            plan->leaves->gather(block.k, smaller(width, block.n - j), panels + j * SLICE_PIXELS,
+                                 (ptrdiff_t)width, &from);
+        }
         plan->leaves->multiply_indexed(&block);
     }
 }

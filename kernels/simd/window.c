@@ -98,9 +98,11 @@ INLINE void run_group(Operation op, const Slide *s, Group g) {
 INLINE void run_channels(Operation op, const Slide *s, size_t pixels, size_t output) {
     const Taps *width = &s->taps[WIDTH][output];
     ptrdiff_t apart = pixels > 1 ? strided(width[1].first - width[0].first, s->x_pixel) : 0;
-    size_t vectors = pixels > 1 ? 2 : MAX_VECTORS, at = 0;
-    for (; at + vectors * LANES <= s->channels; at += vectors * LANES)
-        run_group(op, s, (Group){pixels, vectors, LANES, output, at, apart});
+    size_t at = 0;
+    UNROLL for (size_t vectors = pixels > 1 ? 2 : MAX_VECTORS; vectors > 1; vectors /= 2) {
+        for (; at + vectors * LANES <= s->channels; at += vectors * LANES)
+            run_group(op, s, (Group){pixels, vectors, LANES, output, at, apart});
+    }
     for (; at < s->channels; at += LANES)
         run_group(op, s, (Group){pixels, 1, s->channels - at, output, at, apart});
 }
