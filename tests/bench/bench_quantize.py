@@ -48,11 +48,11 @@ def imported(nnl, repository):
 
 def bandwidth(_):
     line = subprocess.check_output(
-        [BUILD / "tests/bench/kernels", "--tsv", "matvec 1x384x384 packed"],
+        [BUILD / "tests/bench/kernels", "--bandwidth"],
         env=os.environ | {"NNL_THREADS": str(THREADS)},
         text=True,
     )
-    return {"GB/s": float(line.split("\t")[-1])}
+    return {"GB/s": float(line)}
 
 
 def token(inputs):

@@ -35,7 +35,9 @@ def for_ctranslate2():
     source = checkpoint()
     folder = CACHE / f"whisper-base-{source.name[:8]}-ctranslate2-{version('ctranslate2')}"
     if not folder.exists():
-        converter = TransformersConverter(source, ["tokenizer.json", "preprocessor_config.json"])
+        converter = TransformersConverter(
+            source, copy_files=["tokenizer.json", "preprocessor_config.json"]
+        )
         with tempfile.TemporaryDirectory(dir=CACHE) as draft:
             for kind in COMPUTE_TYPES.values():
                 converter.convert(f"{draft}/all/{kind}", quantization=kind)

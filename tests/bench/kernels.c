@@ -1,6 +1,7 @@
 // kernels.c: the speed of the kernels, as a share of the machine's limits.
 //
 //     kernels [--tsv] [FILTER]     FILTER picks the rows whose names start with it
+//     kernels --bandwidth          prints the median GB/s of reading memory, to set beside medians
 //
 // NNL_THREADS (2 by default) and NNL_ISA say what to run on. Each row takes turns with its limit,
 // the FMA peak or the bandwidth of reading memory, and the best time of each counts. --tsv prints
@@ -20,6 +21,7 @@
 #include "kernels/fft.h"
 #include "kernels/matmul.h"
 #include "kernels/memory.h"
+#include "kernels/narrow.h"
 #include "kernels/rows.h"
 
 enum {
@@ -58,8 +60,9 @@ static double seconds(void) {
 // ---- The limits ----
 
 // Defines a task that does nothing but multiply and add in registers.
-#define PEAK_TASK(name, lanes, step)                                                               \
-    static void name(void *context, size_t begin, size_t end, int thread) {                        \
+#define TARGET(features) __attribute__((target(features)))
+#define PEAK_TASK(name, target, lanes, step)                                                       \
+    target static void name(void *context, size_t begin, size_t end, int thread) {                 \
         typedef float Vec __attribute__((vector_size((lanes) * sizeof(float))));                   \
         const float *x = context;                                                                  \
         Vec chains[CHAINS], a = x[thread] - (Vec){0}, b = a + 2, total = {0};                      \
@@ -72,13 +75,13 @@ static double seconds(void) {
         (void)sink;                                                                                \
     }
 
-PEAK_TASK(peak_portable, 4, b + a * chains[j])
+PEAK_TASK(peak_portable, , 4, b + a * chains[j])
 #ifdef __x86_64__
-__attribute__((target("avx2,fma"))) PEAK_TASK(peak_avx2, 8, _mm256_fmadd_ps(chains[j], a, b))
-    __attribute__((target("avx512f"))) PEAK_TASK(peak_avx512, 16, _mm512_fmadd_ps(chains[j], a, b))
+PEAK_TASK(peak_avx2, TARGET("avx2,fma"), 8, _mm256_fmadd_ps(chains[j], a, b))
+PEAK_TASK(peak_avx512, TARGET("avx512f"), 16, _mm512_fmadd_ps(chains[j], a, b))
 #endif
 
-        static double run_peak(Bench *bench, const Row *row) {
+static double run_peak(Bench *bench, const Row *row) {
     size_t tasks = 96 * (size_t)pool_threads(bench->cpu.pool);
     PoolTask *task = peak_portable;
     double lanes = 4;
@@ -145,6 +148,18 @@ static double run_matmul(Bench *bench, const Row *row) {
         if (!cpu_matmul(&bench->cpu, &matmul)) return NAN;
     }
     return (double)(copies * weights * (row->streams ? sizeof(float) : 2 * row->size[0]));
+}
+
+// size: m, k, n. The weight is in q8, and all its bytes are 0x11.
+static double run_q8(Bench *bench, const Row *row) {
+    size_t k = row->size[1], n = row->size[2];
+    if (!bench->packed[0]) {
+        bench->packed[0] = narrow_create(&bench->cpu, NARROW_Q8, k, n);
+        if (!bench->packed[0]) return NAN;
+        narrow_fill(&bench->cpu, bench->packed[0], 0, n, memset(bench->y, 0x11, 2 * k * n));
+    }
+    Matmul matmul = matmul_of(bench, row, 0);
+    return cpu_matmul(&bench->cpu, &matmul) ? (double)(2 * matmul.m * k * n) : NAN;
 }
 
 // Checks a scattering of the last product's elements.
@@ -246,6 +261,9 @@ static const Row rows[] = {
     {"with gelu 1500x384x1536", run_matmul, {1500, 384, 1536}, .activation = ACTIVATION_GELU},
     {"unpacked 1500x384x1536", run_matmul, {1500, 384, 1536}, .weights = OUT_IN},
     {"unpacked 1024x1024x1024", run_matmul, {1024, 1024, 1024}, .weights = IN_OUT},
+    {"q8 1500x512x2048", run_q8, .size = {1500, 512, 2048}},
+    {"q8 1500x2048x512", run_q8, .size = {1500, 2048, 512}},
+    {"attention 12x128x128x32", run_attention, .size = {12, 128, 128, 32}},
     {"attention 6x1500x1500x64", run_attention, .size = {6, 1500, 1500, 64}},
     {"attention causal 8x1024x1024x128", run_attention, .size = {8, 1024, 1024, 128, true}},
     {"conv 80>384 3000", run_conv, {80, 384, 1, 3000, 1}, .activation = ACTIVATION_GELU},
@@ -302,6 +320,22 @@ static bool report(Bench *bench, const Row *row, bool tsv) {
     return right;
 }
 
+static int compare_doubles(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static double median_bandwidth(Bench *bench) {
+    enum { RUNS = 75 };
+    double rates[RUNS];
+    for (int i = 0; i < RUNS; i++) {
+        Speed speed = {INFINITY, 0};
+        improve(&speed, bench, &(Row){.run = run_bandwidth});
+        rates[i] = speed.rate;
+    }
+    qsort(rates, RUNS, sizeof *rates, compare_doubles);
+    return rates[RUNS / 2];
+}
+
 static float *random_floats(size_t count) {
     float *x = lines_alloc(count, sizeof *x);
     uint32_t state = (uint32_t)count;
@@ -322,7 +356,9 @@ int main(int argc, char **argv) {
                    .stream = random_floats(STREAM_FLOATS)};
     bool ok = bench.cpu.kernels && bench.cpu.pool && bench.x && bench.y && bench.stream;
     if (!ok) fputs(bench.cpu.kernels ? "out of memory\n" : "NNL_ISA: no such set here\n", stderr);
-    if (ok && !tsv)
+    if (ok && strcmp(filter, "--bandwidth") == 0)
+        printf("%.1f\n", median_bandwidth(&bench));
+    else if (ok && !tsv)
         printf("%s, %d threads\n", bench.cpu.kernels->name, pool_threads(bench.cpu.pool));
     for (size_t i = 0; ok && i < sizeof rows / sizeof *rows; i++)
         if (strncmp(rows[i].name, filter, strlen(filter)) == 0) ok = report(&bench, &rows[i], tsv);

@@ -23,6 +23,7 @@ def main(model, threads, audio):
     library.whisper_full(context, settings, samples, len(samples))
     for i in range(library.whisper_full_n_segments(context)):
         print(library.whisper_full_get_segment_text(context, i).decode(errors="replace"))
+    library.whisper_log_set(None)  # or it would free the function after Python has gone
 
 
 if __name__ == "__main__":
