@@ -51,14 +51,14 @@ static bool hold_old_file(Database *old, const char *target, const char *name, E
     return true;
 }
 
-// Keeps other writers away from the start, and has the next one remove what a kill leaves.
+// The lock comes before the file, so that whatever a kill leaves is the next writer's to remove.
 static bool claim_target(WriterLock *lock, Output *out, const char *name, Error *err) {
-    if (!output_temporary(out))
+    if (!output_target(out))
         return fail(err, "cannot write %s: a model file cannot go to a pipe or a device", name);
     char *unfinished = format_string("%s" UNFINISHED_SUFFIX, output_target(out));
     bool ok = (unfinished || fail_memory(err)) &&
               writer_lock_take(lock, output_target(out), name, err) &&
-              output_rename_temporary(out, unfinished, err);
+              output_start(out, unfinished, err);
     free(unfinished);
     return ok;
 }
@@ -73,7 +73,7 @@ static bool clear_target(Database *old, const char *target, const char *name, bo
 bool store_create(const char *path, bool force, Manifest *manifest, const StoreProgress *progress,
                   Error *err) {
     if (!check_manifest(manifest, path, err)) return false;
-    Output *out = output_open(path, force, err);
+    Output *out = output_plan(path, force, err);
     if (!out) return false;
     manifest->checkpoint.parent = 0; // an id means nothing in another file
     WriterLock lock = {0};

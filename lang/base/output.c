@@ -16,6 +16,7 @@ struct Output {
     char *target, *folder, *temporary;
     FILE *file;
     bool replace;
+    int mode; // of the file that it replaces, or -1
     Leftover *leftover;
 };
 
@@ -51,60 +52,76 @@ static bool names_descriptor(const char *path) {
            starts_with(path, "/proc/self/fd/");
 }
 
-static bool open_directly(Output *out, Error *err) {
-    out->target = strdup(out->path);
-    if (!out->target) return fail_memory(err);
-    out->file = fopen(out->path, "abe");
-    return out->file || cannot_write(out, err);
-}
-
-static bool open_temporary(Output *out, bool exists, Error *err) {
+static bool set_target(Output *out, bool exists, Error *err) {
     out->target = exists ? realpath(out->path, NULL) : strdup(out->path);
     if (!out->target) return cannot_write(out, err);
     const char *slash = strrchr(out->target, '/');
     out->folder = slash ? strndup(out->target, (size_t)(slash + 1 - out->target)) : strdup("./");
-    if (!out->folder) return fail_memory(err);
-
-    for (unsigned attempt = 0;; attempt++) {
-        char *name = format_string("%s.nnl-%ld-%u.tmp", out->folder, (long)getpid(), attempt);
-        if (!name) return fail_memory(err);
-        out->file = fopen(name, "wbxe");
-        if (out->file) {
-            out->temporary = name;
-            out->leftover = leftover_add(name);
-            return true;
-        }
-        bool taken = errno == EEXIST;
-        if (!taken) cannot_write(out, err);
-        free(name);
-        if (!taken) return false;
-    }
+    return out->folder || fail_memory(err);
 }
 
-static bool open_file(Output *out, Error *err) {
+static bool find_target(Output *out, Error *err) {
     struct stat old;
     if (stat(out->path, &old) != 0) {
         if (errno != ENOENT || !*out->path) return cannot_write(out, err);
-        return open_temporary(out, false, err);
+        return set_target(out, false, err);
     }
     if (S_ISDIR(old.st_mode)) return fail(err, "cannot write %s: it is a directory", out->path);
-    if (!S_ISREG(old.st_mode) || names_descriptor(out->path)) return open_directly(out, err);
+    if (!S_ISREG(old.st_mode) || names_descriptor(out->path))
+        return (out->file = fopen(out->path, "abe")) || cannot_write(out, err);
     if (!out->replace) return already_exists(out, err);
     if (access(out->path, W_OK) != 0) return cannot_write(out, err);
-    if (!open_temporary(out, true, err)) return false;
-    (void)fchmod(fileno(out->file), old.st_mode & 0777); // some file systems have no modes
-    return true;
+    out->mode = (int)(old.st_mode & 0777);
+    return set_target(out, true, err);
 }
 
-Output *output_open(const char *path, bool replace, Error *err) {
-    Output *out = calloc(1, sizeof *out);
+Output *output_plan(const char *path, bool replace, Error *err) {
+    Output *out = malloc(sizeof *out);
     if (!out) {
         fail_memory(err);
         return NULL;
     }
-    out->replace = replace;
-    out->path = strdup(path);
-    if (out->path ? open_file(out, err) : fail_memory(err)) return out;
+    *out = (Output){.path = strdup(path), .replace = replace, .mode = -1};
+    if (out->path ? find_target(out, err) : fail_memory(err)) return out;
+    output_abandon(out);
+    return NULL;
+}
+
+// Takes the name. Gives 0, or the number of the error.
+static int create_temporary(Output *out, char *name) {
+    if (!name) return ENOMEM;
+    if (!(out->file = fopen(name, "wbxe"))) {
+        int cause = errno;
+        free(name);
+        return cause;
+    }
+    out->temporary = name;
+    out->leftover = leftover_add(name);
+    if (out->mode >= 0) (void)fchmod(fileno(out->file), (mode_t)out->mode); // some disks have none
+    return 0;
+}
+
+static bool check_created(const Output *out, int cause, Error *err) {
+    errno = cause;
+    return cause == 0 || (cause == ENOMEM ? fail_memory(err) : cannot_write(out, err));
+}
+
+bool output_start(Output *out, const char *temporary, Error *err) {
+    return check_created(out, create_temporary(out, strdup(temporary)), err);
+}
+
+static bool start_under_any_name(Output *out, Error *err) {
+    int cause = EEXIST;
+    for (unsigned attempt = 0; cause == EEXIST; attempt++) {
+        char *name = format_string("%s.nnl-%ld-%u.tmp", out->folder, (long)getpid(), attempt);
+        cause = create_temporary(out, name);
+    }
+    return check_created(out, cause, err);
+}
+
+Output *output_open(const char *path, bool replace, Error *err) {
+    Output *out = output_plan(path, replace, err);
+    if (!out || !out->target || start_under_any_name(out, err)) return out;
     output_abandon(out);
     return NULL;
 }
@@ -134,19 +151,6 @@ bool output_write(Output *out, const void *bytes, size_t count, Error *err) {
 
 const char *output_temporary(const Output *out) { return out->temporary; }
 const char *output_target(const Output *out) { return out->target; }
-
-bool output_rename_temporary(Output *out, const char *path, Error *err) {
-    char *copy = strdup(path);
-    if (!copy) return fail_memory(err);
-    Leftover *leftover = leftover_add(path);
-    bool ok = rename(out->temporary, path) == 0 || cannot_write(out, err);
-    leftover_forget(ok ? out->leftover : leftover);
-    free(ok ? out->temporary : copy);
-    if (!ok) return false;
-    out->temporary = copy;
-    out->leftover = leftover;
-    return true;
-}
 
 static bool close_file(Output *out, Error *err) {
     if (fflush(out->file) != 0 || (out->temporary && fsync(fileno(out->file)) != 0))

@@ -28,10 +28,13 @@ bool output_write(Output *out, const void *bytes, size_t count, Error *err); // 
 
 // For a library that opens files itself: the temporary file, or NULL for a direct output.
 const char *output_temporary(const Output *out);
-const char *output_target(const Output *out); // the name that it will take, with links resolved
 
-// Gives the temporary file a name by which it can be found, were the process to be killed.
-bool output_rename_temporary(Output *out, const char *path, Error *err);
+// output_open in two steps, for a caller that gives the temporary file a name by which it can be
+// found after a kill. Between them there is no file yet, but a target: the name that it will take,
+// with links resolved. That is NULL for a direct output, which has no second step.
+Output *output_plan(const char *path, bool replace, Error *err);
+const char *output_target(const Output *out);
+bool output_start(Output *out, const char *temporary, Error *err);
 
 // Each of these frees the output. A commit syncs to disk, and abandons the output if it fails.
 bool output_commit(Output *out, Error *err);
