@@ -9,7 +9,7 @@ endif
 # A new library also needs a row in .ci/packages.
 PACKAGES := sqlite3 jansson libxxhash libpcre2-8 libutf8proc sndfile soxr libcurl zlib nettle \
             libedit libzip libpng libjpeg
-INCLUDES := -I. -I$B $(shell pkg-config --cflags $(PACKAGES) 2>/dev/null)
+INCLUDES := -I. -I$B $(shell pkg-config --cflags $(PACKAGES) 2>/dev/null || true)
 # libcurl is loaded when it is needed.
 LIBS = $(shell pkg-config --libs $(filter-out libcurl,$(PACKAGES))) -lgif -lcsv -ldl -lm -pthread
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
@@ -22,7 +22,7 @@ COMPILE = $(STEP) $(CC) $(FLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 LINK = $(STEP) $(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
 # Each kernels/simd/*.c is compiled once for every instruction set.
-MACHINE := $(shell $(CC) -dumpmachine 2>&1)
+MACHINE := $(shell $(CC) -dumpmachine 2>/dev/null || true)
 ISAS := portable $(if $(findstring x86_64,$(MACHINE)),avx2 avx512) \
         $(if $(findstring aarch64,$(MACHINE)),neon)
 ISA_portable := -DISA_PORTABLE

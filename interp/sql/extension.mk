@@ -4,9 +4,9 @@
 EXTENSION := $(patsubst %.c,$B/extension/%.o,$(wildcard interp/store/*.c interp/sql/*.c))
 
 all: $B/libnnl_sqlite.so
-$B/libnnl_sqlite.so: LIBS := $(filter-out -lsqlite3 -ledit,$(LIBS))
 $B/libnnl_sqlite.so: $(EXTENSION) $B/internal.a
-	$(LINK) -shared -Wl,--as-needed,-z,nodelete \
+	$(STEP) $(CC) $(CFLAGS) $(LDFLAGS) $^ $(filter-out -lsqlite3 -ledit,$(LIBS)) -o $@ \
+	    -shared -Wl,--as-needed,-z,nodelete \
 	    $(if $(findstring sanitize,$(CFLAGS)),,-Wl,--no-undefined)
 $B/extension/%.o: %.c | $(HEADERS) have-packages ; $(COMPILE) -DNNL_EXTENSION
 $B/interp/sql/extension.tidy: CPPFLAGS += -DNNL_EXTENSION
