@@ -74,7 +74,7 @@ have-packages: ; @.ci/packages check build
 clean: ; rm -rf $B
 
 # These install the packages that they lack, and then build in a new make, which can see them.
-# T=PATH picks tests, and T=NAME picks benchmarks.
+# T=PATH picks tests.
 
 prepare = .ci/packages install build $1 && $(MAKE) all $2
 export B
@@ -89,11 +89,6 @@ test-reference:
 	@+$(call prepare,speech reference)
 	@.ci/with-python peers pytest $(or $T,tests/reference)
 
-bench:
-	@+$(call prepare,speech reference bench mpi,$(BENCH))
-	@PYTHONPATH=tests/reference HF_HUB_DISABLE_PROGRESS_BARS=1 \
-	    .ci/with-python bench python tests/bench/bench.py $T
-
 demo:
 	@+$(call prepare,demo)
 	@.ci/demo digits
@@ -102,7 +97,7 @@ demo-whisper:
 	@+$(call prepare,speech)
 	@.ci/demo whisper
 
-.PHONY: all have-packages clean test test-sanitize test-reference bench demo demo-whisper
+.PHONY: all have-packages clean test test-sanitize test-reference demo demo-whisper
 .DELETE_ON_ERROR:
 .SECONDARY: $(GENERATED) $(HEADERS)
 include $(wildcard .ci/*.mk interp/*/*.mk tests/*/*.mk)
