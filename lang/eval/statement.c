@@ -1,8 +1,8 @@
 // statement.c: runs statements.
 #include "lang/eval/eval.h"
 
-// How many nodes a loop may add to the graph before they are computed.
-enum { MAX_PENDING_NODES = 4096 };
+// How many nodes a loop may add to the graph before they are computed. That many fit an L2 cache.
+enum { MAX_PENDING_NODES = 1024 };
 
 static Flow flow_of(bool ok) { return ok ? FLOW_NEXT : FLOW_ERROR; }
 
