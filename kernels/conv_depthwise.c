@@ -129,8 +129,8 @@ static void gather_chunks(void *context, size_t begin, size_t end, int thread) {
         Slide slide = {.channels = smaller(TASK_CHANNELS, conv->groups - channel)};
         for (size_t tap = 0; tap < kernel_taps(conv->axes); tap++)
             memset(sums + tap * conv->groups + channel, 0, slide.channels * sizeof *sums);
-        for (size_t run = chunk_start(runs, plan->chunks, chunk);
-             run < chunk_start(runs, plan->chunks, chunk + 1); run++) {
+        for (size_t run = part_start(runs, plan->chunks, chunk);
+             run < part_start(runs, plan->chunks, chunk + 1); run++) {
             aim(plan, run, channel, sums, &slide);
             plan->pass->cpu->kernels->window->correlate(&slide);
         }

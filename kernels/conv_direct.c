@@ -328,8 +328,8 @@ static void gather_block(const Plan *plan, size_t product, size_t row, size_t co
     const Conv *conv = &plan->pass->conv;
     size_t width = plan->leaves->panel_width, pixels = conv->batch * pixels_out(conv->axes);
     size_t chunk = product / conv->groups, group = product % conv->groups;
-    size_t first = chunk_start(pixels, plan->chunks, chunk);
-    size_t end = chunk_start(pixels, plan->chunks, chunk + 1);
+    size_t first = part_start(pixels, plan->chunks, chunk);
+    size_t end = part_start(pixels, plan->chunks, chunk + 1);
     Matrix dy = {plan->pass->y + group * plan->out + column, (ptrdiff_t)conv->out_channels, 1, 0};
     ptrdiff_t windows[SLICE_PIXELS], sum_rows[2 * BLOCK_ROWS];
     Indexed block = {.m = smaller(plan->rows, plan->depth - row),

@@ -79,9 +79,4 @@ void unpack_by_taps(const Pass *pass, float *weight, const float *sums);
 // Where tap number `tap` of a kernel lies, given the step to the next along each axis.
 ptrdiff_t tap_offset(const Window *axes, const ptrdiff_t *steps, size_t tap);
 
-// The first of the `count` items that belongs to a chunk.
-static inline size_t chunk_start(size_t count, size_t chunks, size_t chunk) {
-    return chunk * (count / chunks) + smaller(chunk, count % chunks);
-}
-
 #endif

@@ -155,8 +155,8 @@ static Place find_place(const Plan *plan, size_t patch) {
     Place place = {.axes[DEPTH] = WINDOW_UNIT};
     for (int i = WIDTH; i >= HEIGHT; patch /= counts[i--]) {
         const Window *whole = &plan->middle->axes[i];
-        place.out[i] = chunk_start(whole->out, counts[i], patch % counts[i]);
-        size_t end = chunk_start(whole->out, counts[i], patch % counts[i] + 1);
+        place.out[i] = part_start(whole->out, counts[i], patch % counts[i]);
+        size_t end = part_start(whole->out, counts[i], patch % counts[i] + 1);
         place.axes[i] = window_part(whole, place.out[i], end - place.out[i], &place.in[i]);
     }
     place.image = patch;

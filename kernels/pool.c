@@ -69,11 +69,6 @@ struct Pool {
     Worker workers[]; // the first stands for the caller
 };
 
-// Where a part starts, when `count` things are cut into even parts with the longer ones first.
-static size_t part_start(size_t count, size_t parts, size_t part) {
-    return part * (count / parts) + smaller(part, count % parts);
-}
-
 static int64_t nanoseconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

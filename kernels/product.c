@@ -49,11 +49,6 @@ typedef struct {
     size_t batch, row, rows, column, columns, k, depth;
 } Slice;
 
-// Where part `index` starts, of `parts` that are as equal as can be.
-static size_t part_start(size_t length, size_t parts, size_t index) {
-    return index * (length / parts) + smaller(index, length % parts);
-}
-
 static Slice first_slice(const Plan *plan, size_t block) {
     const Matmul *matmul = &plan->matmul;
     size_t i = block / plan->column_blocks % plan->row_blocks, j = block % plan->column_blocks;

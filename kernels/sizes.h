@@ -24,6 +24,11 @@ static inline ptrdiff_t strided(size_t index, ptrdiff_t stride) {
     return (ptrdiff_t)index * stride;
 }
 
+// Where part `index` starts, when `length` is cut into even parts with the longer ones first.
+static inline size_t part_start(size_t length, size_t parts, size_t index) {
+    return index * (length / parts) + smaller(index, length % parts);
+}
+
 // The length of the blocks that cut `length` most evenly: a multiple of `unit`, and at most `limit`
 // if that is one too. All three are at least 1.
 static inline size_t even_block(size_t length, size_t limit, size_t unit) {

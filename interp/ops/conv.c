@@ -5,7 +5,6 @@
 #include "interp/ops/conv.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
 #include "interp/ops/sliding.h"
@@ -89,10 +88,6 @@ static bool plain_run(Job *job, Plain plain) {
 
 // ---- f32
 
-static float bound(const Node *node, float otherwise) {
-    return node ? *(const float *)node->value.data : otherwise;
-}
-
 static bool find_elements(Job *job, const Node *node, const float **elements) {
     *elements = node ? job_elements(job, &node->value) : NULL;
     return !node || *elements;
@@ -118,10 +113,7 @@ static bool find_channel_terms(Job *job, Epilogue *epilogue) {
 // Describes the node's bias and the job's tail to the kernel.
 static bool find_epilogue(Job *job, Epilogue *epilogue) {
     const Tail *tail = &job->tail;
-    *epilogue = (Epilogue){.activation = tail->activation,
-                           .low = bound(tail->low, -INFINITY),
-                           .high = bound(tail->high, INFINITY),
-                           .residual_first = tail->residual_first};
+    *epilogue = tail_activation(tail);
     if (tail->residual) epilogue->residual = job_image(job, &tail->residual->value);
     return (!tail->residual || epilogue->residual) && find_channel_terms(job, epilogue);
 }

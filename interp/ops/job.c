@@ -197,12 +197,16 @@ static float bound(const Node *node, float otherwise) {
     return node ? *(const float *)node->value.data : otherwise;
 }
 
+Epilogue tail_activation(const Tail *tail) {
+    return (Epilogue){.activation = tail->activation,
+                      .low = bound(tail->low, -INFINITY),
+                      .high = bound(tail->high, INFINITY),
+                      .residual_first = tail->residual_first};
+}
+
 bool job_epilogue(Job *job, Epilogue *epilogue) {
     const Tail *tail = &job->tail;
-    *epilogue = (Epilogue){.activation = tail->activation,
-                           .low = bound(tail->low, -INFINITY),
-                           .high = bound(tail->high, INFINITY),
-                           .residual_first = tail->residual_first};
+    *epilogue = tail_activation(tail);
     const Node *bias = job->node->input_count == 3 ? job->node->inputs[2] : tail->bias;
     if (bias) {
         epilogue->bias = job_elements(job, &bias->value);

@@ -66,6 +66,8 @@ typedef struct {
     bool residual_first;
 } Tail;
 
+Epilogue tail_activation(const Tail *tail); // all of its epilogue that is no tensor
+
 enum { JOB_MAX_TEMPORARIES = 8 };
 
 // One run of one op, or of a fused group. Its inputs have been computed, with any strides.
