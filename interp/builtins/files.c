@@ -287,9 +287,11 @@ static bool make_folder(Call *call) {
     struct stat status;
     if (!*folder) return fail(call->err, "a folder needs a name");
     if (!access_check_read(call->host, folder, call->err)) return false;
+    // In this order, another process may make the folder at any moment.
+    bool may_write = access_check_write(call->host, folder, call->err);
     if (stat(folder, &status) == 0)
         return S_ISDIR(status.st_mode) || fail(call->err, "%s is a file, not a folder", folder);
-    if (!access_check_write(call->host, folder, call->err)) return false;
+    if (!may_write) return false;
     char *inside = format_string("%s/", folder);
     bool ok = inside ? make_parents(inside, call->err) : fail_memory(call->err);
     free(inside);
