@@ -12,7 +12,7 @@ lint-compile: $B/nnl-mpi
 BENCH += $B/nnl-mpi
 
 test-mpi:
-	@+$(call prepare,test mpi,mpi)
+	@+$(call prepare,test mpi network,mpi)
 	@tests/run $(or $T,tests/mpi)
 
 .PHONY: mpi have-mpi test-mpi
