@@ -76,7 +76,7 @@ clean: ; rm -rf $B
 # These install the packages that they lack, and then build in a new make, which can see them.
 # T=PATH picks tests.
 
-prepare = .ci/packages install build $1 && $(MAKE) all $2
+prepare = .ci/packages install build $1 && $(MAKE) $(if $V,,--silent) all $2
 export B
 
 test:
