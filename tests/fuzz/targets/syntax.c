@@ -6,7 +6,10 @@
 #include "lang/syntax/parse.h"
 #include "tests/fuzz/target.h"
 
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
 static bool has_same_ink(const char *a, const char *b) {
+    if (starts_with(a, BYTE_ORDER_MARK)) a += strlen(BYTE_ORDER_MARK); // which formatting drops
     for (;; a++, b++) {
         a += strspn(a, " \t\r\n\f");
         b += strspn(b, " \t\r\n\f");
