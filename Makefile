@@ -41,7 +41,6 @@ OBJECTS := $(SOURCES:%.c=$B/%.o) $(GENERATED:.c=.o) \
            $(foreach isa,$(ISAS),$(SIMD:%.c=$B/%-$(isa).o)) \
            $(foreach isa,$(filter avx%,$(ISAS)),$(VNNI:%.c=$B/%-$(isa)_vnni.o))
 UNIT := $(patsubst %.c,$B/%,$(wildcard tests/unit/*_test.c))
-UNIT_SUPPORT := $(patsubst %.c,$B/%.o,$(filter-out %_test.c,$(wildcard tests/unit/*.c)))
 BENCH := $(patsubst %.c,$B/%,$(wildcard tests/bench/*.c))
 C_FILES := $(shell find lang kernels interp examples tests -name '*.[ch]')
 
@@ -51,7 +50,7 @@ all: $B/nnl
 $B/nnl: $(CLI:%.c=$B/%.o) $B/internal.a ; $(LINK)
 $B/internal.a: $(OBJECTS) $(sort $(dir $(SOURCES) $(SIMD)))
 	$(STEP) rm -f $@ && $(AR) qcs $@ $(OBJECTS)
-$(UNIT): %: %.o $(UNIT_SUPPORT) $B/internal.a ; $(LINK) $(shell pkg-config --libs check)
+$(UNIT): %: %.o $B/internal.a ; $(LINK) $(shell pkg-config --libs check)
 $(BENCH): %: %.o $B/internal.a ; $(LINK)
 
 $B/%.o: %.c | $(HEADERS) have-packages ; $(COMPILE)

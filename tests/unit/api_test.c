@@ -1,5 +1,4 @@
 // nnl.h, as a program that embeds nnl uses it.
-#include <check.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -8,6 +7,7 @@
 #include <unistd.h>
 
 #include "interp/api/nnl.h"
+#include "tests/unit/suite.h"
 
 static const char script[] = "model = [Linear(2, 1), Relu()]\n"
                              "model.0.weight, model.0.bias = [[1, 10]], 100\n"
@@ -212,7 +212,6 @@ START_TEST(stops_when_interrupted) {
 END_TEST
 
 int main(void) {
-    Suite *suite = suite_create("api");
     TCase *cases = tcase_create("api");
     tcase_add_checked_fixture(cases, set_up, tear_down);
     tcase_add_test(cases, walks_the_tree);
@@ -223,10 +222,5 @@ int main(void) {
     tcase_add_test(cases, saves_and_confines_what_it_reopens);
     tcase_add_test(cases, runs_models_on_several_threads);
     tcase_add_test(cases, stops_when_interrupted);
-    suite_add_tcase(suite, cases);
-    SRunner *runner = srunner_create(suite);
-    srunner_run_all(runner, CK_ENV);
-    int failed = srunner_ntests_failed(runner);
-    srunner_free(runner);
-    return failed != 0;
+    return run_tests(cases);
 }

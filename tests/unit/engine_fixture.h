@@ -1,9 +1,7 @@
 // engine_fixture.h: runs scripts on the engine, and shows what it did.
 #pragma once
 
-#include <check.h>
-#undef fail // ours has the same name
-#include <stdlib.h>
+#include "tests/unit/suite.h"
 
 #include "interp/model/model.h"
 
@@ -34,15 +32,4 @@ static inline void engine_call(Model *model, const char *name, int64_t argument)
     ck_assert_msg(vm_call(model->vm, vm_find(model->vm, name), &given, 1, &result), "%s, at: %s",
                   model->err->text, model->err->excerpt);
     value_release(result);
-}
-
-static inline int run_engine_tests(TCase *tests) {
-    Suite *suite = suite_create("engine");
-    tcase_set_timeout(tests, 120);
-    suite_add_tcase(suite, tests);
-    SRunner *runner = srunner_create(suite);
-    srunner_run_all(runner, CK_ENV);
-    int failures = srunner_ntests_failed(runner);
-    srunner_free(runner);
-    return failures ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -106,5 +106,5 @@ END_TEST
 int main(void) {
     TCase *tests = tcase_create("fusion");
     tcase_add_loop_test(tests, agrees_however_it_runs, 0, 24);
-    return run_engine_tests(tests);
+    return run_tests(tests);
 }

@@ -82,5 +82,5 @@ int main(void) {
     TCase *tests = tcase_create("gradients");
     tcase_add_test(tests, checks_every_tensor_function);
     tcase_add_test(tests, names_an_op_that_has_no_gradient);
-    return run_engine_tests(tests);
+    return run_tests(tests);
 }

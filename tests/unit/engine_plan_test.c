@@ -223,5 +223,5 @@ int main(void) {
     tcase_add_test(tests, takes_a_long_chain_without_recursion);
     tcase_add_loop_test(tests, trains_in_flat_memory_on_the_same_plans, 0, 2);
     tcase_add_test(tests, trains_to_the_same_weights_on_any_threads);
-    return run_engine_tests(tests);
+    return run_tests(tests);
 }

@@ -71,5 +71,5 @@ END_TEST
 int main(void) {
     TCase *tests = tcase_create("errors");
     tcase_add_loop_test(tests, refuses, 0, COUNT_OF(bad));
-    return run_engine_tests(tests);
+    return run_tests(tests);
 }

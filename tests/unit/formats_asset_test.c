@@ -87,5 +87,5 @@ int main(void) {
     tcase_add_loop_test(tests, encodes_what_it_decoded, 0, COUNT_OF(assets));
     tcase_add_test(tests, refuses_what_would_come_back_changed);
     tcase_add_test(tests, stops_at_a_value_that_contains_itself);
-    return run_case(tests);
+    return run_tests(tests);
 }

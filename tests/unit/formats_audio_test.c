@@ -139,5 +139,5 @@ int main(void) {
     tcase_add_test(tests, reads_all_of_an_mp3_with_no_length_tag);
     tcase_add_loop_test(tests, refuses_two_files_that_were_joined, 0, 2);
     tcase_add_test(tests, names_what_it_cannot_read);
-    return run_case(tests);
+    return run_tests(tests);
 }

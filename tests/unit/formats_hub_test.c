@@ -371,5 +371,5 @@ int main(void) {
     tcase_add_loop_test(tests, uses_the_cache_without_the_hub, 0, 2);
     tcase_add_loop_test(tests, names_the_cause, 0, COUNT_OF(refusals));
     tcase_add_test(tests, refuses_wrong_names);
-    return run_case(tests);
+    return run_tests(tests);
 }

@@ -73,5 +73,5 @@ int main(void) {
     TCase *tests = new_case("pytorch");
     tcase_add_test(tests, reads_a_strided_tensor);
     tcase_add_test(tests, survives_damage);
-    return run_case(tests);
+    return run_tests(tests);
 }

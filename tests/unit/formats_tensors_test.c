@@ -228,5 +228,5 @@ int main(void) {
     tcase_add_test(tests, finds_files_beside_bare_weights);
     tcase_add_loop_test(tests, reads_npy, 0, COUNT_OF(arrays));
     tcase_add_test(tests, writes_npy_with_bf16_widened);
-    return run_case(tests);
+    return run_tests(tests);
 }

@@ -216,5 +216,5 @@ int main(void) {
     tcase_add_loop_test(tests, confines_source_from_a_model_file, 0, COUNT_OF(paths));
     tcase_add_test(tests, replaces_only_with_force);
     tcase_add_test(tests, allows_a_pipe_that_was_typed);
-    return run_case(tests);
+    return run_tests(tests);
 }

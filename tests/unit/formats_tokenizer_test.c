@@ -260,5 +260,5 @@ int main(void) {
     tcase_add_loop_test(tests, refuses_by_name, 0, COUNT_OF(refusals));
     tcase_add_test(tests, refuses_a_file_cut_anywhere);
     tcase_add_test(tests, leaves_merges_to_the_first_encoding);
-    return run_case(tests);
+    return run_tests(tests);
 }

@@ -180,5 +180,5 @@ END_TEST
 int main(void) {
     TCase *tests = tcase_create("attention");
     tcase_add_loop_test(tests, attends, 0, LENGTH(shapes));
-    return run_tests("kernels", tests);
+    return run_tests(tests);
 }

@@ -235,5 +235,5 @@ int main(void) {
     tcase_add_loop_test(tests, convolves_in_blocks, 0, LENGTH(direct_sizes));
     tcase_add_loop_test(tests, convolves_by_winograd, 0, LENGTH(winograd_sizes));
     tcase_add_loop_test(tests, joins_a_series, 0, LENGTH(series_sizes));
-    return run_tests("kernels", tests);
+    return run_tests(tests);
 }

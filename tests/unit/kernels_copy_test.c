@@ -85,5 +85,5 @@ END_TEST
 int main(void) {
     TCase *tests = tcase_create("copy");
     tcase_add_loop_test(tests, copies, 0, LENGTH(views));
-    return run_tests("kernels", tests);
+    return run_tests(tests);
 }

@@ -104,5 +104,5 @@ int main(void) {
     TCase *tests = tcase_create("dynamic");
     tcase_add_loop_test(tests, is_exact, 0, LENGTH(shapes));
     tcase_add_loop_test(tests, sums_beyond_floats_and_passes_on_nan, 0, 3);
-    return run_tests("kernels", tests);
+    return run_tests(tests);
 }

@@ -236,5 +236,5 @@ int main(void) {
                         (BINARY_GATE + 1) * OPERANDS_COUNT);
     tcase_add_loop_test(tests, slopes_match_differences, BINARY_GELU_GRAD, BINARY_COUNT);
     tcase_add_loop_test(tests, converts_every_half, 0, 2);
-    return run_tests("kernels", tests);
+    return run_tests(tests);
 }

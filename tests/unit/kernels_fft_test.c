@@ -52,5 +52,5 @@ int main(void) {
     TCase *tests = tcase_create("fft");
     tcase_add_loop_test(tests, transforms, 0, LENGTH(signals));
     tcase_add_test(tests, keeps_nan_to_its_frame);
-    return run_tests("kernels", tests);
+    return run_tests(tests);
 }

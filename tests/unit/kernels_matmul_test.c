@@ -140,5 +140,5 @@ int main(void) {
     tcase_add_loop_test(tests, applies_the_epilogue, 0, ACTIVATION_COUNT);
     tcase_add_loop_test(tests, keeps_nan_and_infinity_to_their_rows_and_columns, 0, 6);
     tcase_add_test(tests, gives_back_packed_columns);
-    return run_tests("kernels", tests);
+    return run_tests(tests);
 }

@@ -257,5 +257,5 @@ int main(void) {
     tcase_add_loop_test(tests, gives_back_exact_columns_even_while_denormals_are_flushed,
                         NARROW_F16, NARROW_Q4 + 1);
     tcase_add_loop_test(tests, packs_floats_if_halves_are_exact, 0, LENGTH(exact));
-    return run_tests("kernels", tests);
+    return run_tests(tests);
 }

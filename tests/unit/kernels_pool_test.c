@@ -214,5 +214,5 @@ int main(void) {
     tcase_add_loop_test(tests, reads_the_quota, 0, LENGTH(cgroups));
     tcase_add_test(tests, has_defaults_and_finds_sets_by_name);
     tcase_add_test(tests, tasks_treat_denormals_as_the_caller_does);
-    return run_tests("kernels", tests);
+    return run_tests(tests);
 }

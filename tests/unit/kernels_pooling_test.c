@@ -105,5 +105,5 @@ int main(void) {
     tcase_add_test(tests, never_counts_overhang);
     tcase_add_test(tests, adaptive_windows_may_overlap);
     tcase_add_test(tests, counts_windows);
-    return run_tests("kernels", tests);
+    return run_tests(tests);
 }

@@ -244,5 +244,5 @@ int main(void) {
     tcase_add_loop_test(tests, long_sums_stay_accurate, 1, 3);
     tcase_add_loop_test(tests, gradients_match_differences, 0, LENGTH(lengths) - 2);
     tcase_add_loop_test(tests, sums_and_blends_channels, 0, 6);
-    return run_tests("kernels", tests);
+    return run_tests(tests);
 }

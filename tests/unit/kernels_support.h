@@ -2,13 +2,13 @@
 #ifndef TESTS_UNIT_KERNELS_SUPPORT_H
 #define TESTS_UNIT_KERNELS_SUPPORT_H
 
-#include <check.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "kernels/epilogue.h"
 #include "kernels/kernels.h"
+#include "tests/unit/suite.h"
 
 #define LENGTH(array) ((int)(sizeof(array) / sizeof *(array)))
 
@@ -131,18 +131,6 @@ static inline double exact_epilogue(const Epilogue *epilogue, double sum, size_t
     default: break;
     }
     return epilogue->residual_first ? x : x + residual;
-}
-
-// Runs one case of tests, and gives main's exit status.
-static inline int run_tests(const char *name, TCase *tests) {
-    Suite *suite = suite_create(name);
-    tcase_set_timeout(tests, 120);
-    suite_add_tcase(suite, tests);
-    SRunner *runner = srunner_create(suite);
-    srunner_run_all(runner, CK_ENV);
-    int failures = srunner_ntests_failed(runner);
-    srunner_free(runner);
-    return failures ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 #endif

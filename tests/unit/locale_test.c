@@ -110,5 +110,5 @@ int main(void) {
     tcase_add_test(tests, the_library_writes_points_and_leaves_the_locale_alone);
     tcase_add_test(tests, so_does_the_extension);
     tcase_add_test(tests, the_program_ignores_the_locale);
-    return run_case("locale", tests);
+    return run_tests(tests);
 }

@@ -1,5 +1,4 @@
 // The REPL on a pseudo-terminal: prompts, editing, Tab, history, Ctrl-C and leaving.
-#include <check.h>
 #include <poll.h>
 #include <pty.h>
 #include <signal.h>
@@ -9,6 +8,8 @@
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "tests/unit/suite.h"
 
 #define CTRL_C "\x03"
 #define CTRL_D "\x04"
@@ -158,10 +159,8 @@ START_TEST(leaving_with_changes_takes_asking_twice) {
 END_TEST
 
 int main(void) {
-    Suite *suite = suite_create("repl_terminal");
     TCase *cases = tcase_create("keys");
     tcase_add_checked_fixture(cases, start, leave);
-    tcase_set_timeout(cases, 120);
     tcase_add_test(cases, the_prompt_has_the_path);
     tcase_add_test(cases, a_statement_may_take_several_lines);
     tcase_add_test(cases, tab_completes);
@@ -169,10 +168,5 @@ int main(void) {
     tcase_add_loop_test(cases, ctrl_c_stops_the_work_alone, 0, sizeof endless / sizeof *endless);
     tcase_add_test(cases, ctrl_c_drops_a_line);
     tcase_add_test(cases, leaving_with_changes_takes_asking_twice);
-    suite_add_tcase(suite, cases);
-    SRunner *runner = srunner_create(suite);
-    srunner_run_all(runner, CK_ENV);
-    int failed = srunner_ntests_failed(runner);
-    srunner_free(runner);
-    return failed != 0;
+    return run_tests(cases);
 }

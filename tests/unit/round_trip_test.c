@@ -79,5 +79,5 @@ END_TEST
 int main(void) {
     TCase *tests = new_case("round trip");
     tcase_add_loop_test(tests, keeps_every_bit, 0, DTYPE_COUNT);
-    return run_case(tests);
+    return run_tests(tests);
 }

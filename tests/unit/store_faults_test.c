@@ -118,7 +118,7 @@ static bool is_as_last_time(void) {
 }
 
 static void start_again(void) {
-    walk_folder(true);
+    empty_folder();
     if (change->checkpoints) write_bytes(MODEL, &original);
 }
 
@@ -185,7 +185,7 @@ static bool is_made_after(Crash crash) {
     disk_copy(crash_folder, crash);
     ck_assert_int_eq(chdir(crash_folder), 0);
     bool is_made = assert_whole();
-    walk_folder(true);
+    empty_folder();
     ck_assert_int_eq(chdir(folder), 0);
     return is_made;
 }
@@ -241,5 +241,5 @@ int main(void) {
     tcase_add_loop_test(tests, survives_a_disk_that_goes_away, 0, COUNT_OF(changes) - 1);
     tcase_add_loop_test(tests, survives_kills_and_power_cuts, 0, COUNT_OF(changes));
     tcase_add_test(tests, keeps_a_trainers_checkpoint_with_one_sync);
-    return run_case("store faults", tests);
+    return run_tests(tests);
 }

@@ -255,5 +255,5 @@ int main(void) {
     tcase_add_loop_test(tests, keeps_a_stale_wal_from_a_new_file, 0, 2);
     tcase_add_test(tests, output_appears_on_commit_alone);
     tcase_add_test(tests, output_writes_a_device_directly);
-    return run_case("store_file", tests);
+    return run_tests(tests);
 }

@@ -1,17 +1,12 @@
-// store_fixture.h: what the tests of the model file share: a folder of their own, a small model,
-// and a plain SQLite connection that sees the file as a user does.
+// store_fixture.h: what the tests of the model file share: a small model, and a plain
+// SQLite connection that sees the file as a user does.
 #pragma once
 
-#include <check.h>
 #include <dirent.h>
 #include <math.h>
 #include <sqlite3.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#undef fail // Check has a macro of this name
+#include "tests/unit/folder_fixture.h"
 
 #include "interp/store/store.h"
 
@@ -19,22 +14,12 @@
 
 enum { CHUNK = 1 << 20, BIG = 700000 }; // BIG floats fill two chunks and part of a third
 
-static Error err;
-static char folder[512];
-
-#define assert_ok(call) ck_assert_msg(call, "%s: %s", #call, err.text)
-#define assert_fails(call, message)                                                                \
-    do {                                                                                           \
-        ck_assert_msg(!(call), "%s succeeded", #call);                                             \
-        ck_assert_msg(strstr(err.text, message), "the error was: %s", err.text);                   \
-    } while (0)
-
 static inline int is_visible(const struct dirent *entry) {
     return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
 }
 
-// The names in the folder, in order, with spaces between them. With `remove` they are removed too.
-static inline const char *walk_folder(bool remove) {
+// The names in the folder, in order, with spaces between them.
+static inline const char *listing(void) {
     static char names[1024];
     struct dirent **entries;
     int count = scandir(".", &entries, is_visible, alphasort);
@@ -43,24 +28,10 @@ static inline const char *walk_folder(bool remove) {
     for (int i = 0; i < count; i++) {
         size_t used = strlen(names);
         snprintf(names + used, sizeof names - used, "%s%s", i ? " " : "", entries[i]->d_name);
-        if (remove) unlink(entries[i]->d_name);
         free(entries[i]);
     }
     free(entries);
     return names;
-}
-
-static inline const char *listing(void) { return walk_folder(false); }
-
-static inline void enter_folder(void) {
-    const char *parent = getenv("TMPDIR");
-    snprintf(folder, sizeof folder, "%s/nnl-store-XXXXXX", parent ? parent : "/tmp");
-    ck_assert(mkdtemp(folder) && chdir(folder) == 0);
-}
-
-static inline void leave_folder(void) {
-    walk_folder(true);
-    ck_assert(chdir("/") == 0 && rmdir(folder) == 0);
 }
 
 static inline int64_t file_size(const char *path) {
@@ -215,21 +186,4 @@ static inline void assert_weight(const char *path, int64_t checkpoint, size_t fi
     Origin *weight = manifest_tensor(&manifest, "up.weight")->origin;
     assert_ramp(weight, 0, (size_t)weight->shape.size[0], first);
     manifest_free(&manifest);
-}
-
-static inline TCase *new_case(const char *name) {
-    TCase *tests = tcase_create(name);
-    tcase_add_checked_fixture(tests, enter_folder, leave_folder);
-    tcase_set_timeout(tests, 60);
-    return tests;
-}
-
-static inline int run_case(const char *name, TCase *tests) {
-    Suite *suite = suite_create(name);
-    suite_add_tcase(suite, tests);
-    SRunner *runner = srunner_create(suite);
-    srunner_run_all(runner, CK_NORMAL);
-    int failures = srunner_ntests_failed(runner);
-    srunner_free(runner);
-    return failures != 0;
 }

@@ -82,5 +82,5 @@ int main(void) {
     tcase_add_test(tests, keeps_state_apart_from_tensors);
     tcase_add_test(tests, gives_metrics_to_the_checkpoint_that_follows);
     tcase_add_test(tests, reuses_space_but_spares_what_is_being_read);
-    return run_case("store_history", tests);
+    return run_tests(tests);
 }

@@ -250,5 +250,5 @@ int main(void) {
     tcase_add_loop_test(tests, a_reader_outlives_a_killed_edit, 0, 2);
     tcase_add_test(tests, readers_a_trainer_and_gc_see_whole_models);
     tcase_add_test(tests, a_reader_of_a_replaced_file_gets_nothing_of_the_new_one);
-    return run_case("store processes", tests);
+    return run_tests(tests);
 }

@@ -329,5 +329,5 @@ int main(void) {
     tcase_add_loop_test(tests, refuses_bad_rows, 0, COUNT_OF(bad_rows));
     tcase_add_loop_test(tests, reports_a_bad_chunk_and_mends_it_on_save, 0, COUNT_OF(bad_chunks));
     tcase_add_test(tests, runs_no_trigger_of_the_file);
-    return run_case("store", tests);
+    return run_tests(tests);
 }

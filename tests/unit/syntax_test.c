@@ -1,9 +1,8 @@
 // syntax_test.c: the lexer and the parser. Each error's text is tested in tests/scripts/syntax.
-#include <check.h>
 #include <inttypes.h>
 #include <string.h>
 
-#undef fail // Check's old name for ck_abort_msg
+#include "tests/unit/suite.h"
 
 #include "lang/base/array.h"
 #include "lang/syntax/lexer.h"
@@ -302,7 +301,6 @@ END_TEST
 
 int main(void) {
     TCase *tests = tcase_create("syntax");
-    tcase_set_timeout(tests, 60);
     tcase_add_checked_fixture(tests, NULL, free_tree);
     tcase_add_loop_test(tests, builds_the_tree, 0, COUNT_OF(good));
     tcase_add_loop_test(tests, accepts_or_places_every_prefix, 0, COUNT_OF(good));
@@ -313,11 +311,5 @@ int main(void) {
     tcase_add_test(tests, knows_plain_names);
     tcase_add_test(tests, lexer_shows_comments);
     tcase_add_test(tests, lexer_knows_incomplete_input);
-    Suite *suite = suite_create("syntax");
-    suite_add_tcase(suite, tests);
-    SRunner *runner = srunner_create(suite);
-    srunner_run_all(runner, CK_ENV);
-    int failed = srunner_ntests_failed(runner);
-    srunner_free(runner);
-    return failed != 0;
+    return run_tests(tests);
 }

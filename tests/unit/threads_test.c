@@ -1,11 +1,11 @@
 // threads_test.c: models on several threads, each with a pool of its own, share one file and train
 // through every kind of kernel. All get the bits that one thread gets. `make test-threads` runs
 // this under ThreadSanitizer.
-#include <check.h>
 #include <pthread.h>
 #include <stdlib.h>
 
 #include "interp/api/nnl.h"
+#include "tests/unit/suite.h"
 
 static const char script[] =
     "model = [Conv2d(16, 32, 3, padding = 1), BatchNorm(32), Relu(), Conv2d(32, 32, 3, groups = "
@@ -55,13 +55,7 @@ START_TEST(models_agree_side_by_side) {
 END_TEST
 
 int main(void) {
-    Suite *suite = suite_create("threads");
     TCase *cases = tcase_create("threads");
     tcase_add_test(cases, models_agree_side_by_side);
-    suite_add_tcase(suite, cases);
-    SRunner *runner = srunner_create(suite);
-    srunner_run_all(runner, CK_ENV);
-    int failed = srunner_ntests_failed(runner);
-    srunner_free(runner);
-    return failed != 0;
+    return run_tests(cases);
 }
