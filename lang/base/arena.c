@@ -20,14 +20,13 @@ void *arena_alloc(Arena *arena, size_t size) {
     ArenaBlock *block = arena->newest;
     if (!block || block->capacity - block->used < size) {
         size_t capacity = size > BLOCK_SIZE ? size : BLOCK_SIZE;
-        block = calloc(1, sizeof *block + capacity);
+        block = malloc(sizeof *block + capacity);
         if (!block) return NULL;
-        block->older = arena->newest;
-        block->capacity = capacity;
+        *block = (ArenaBlock){.older = arena->newest, .capacity = capacity};
         arena->newest = block;
     }
     block->used += size;
-    return block->bytes + block->used - size;
+    return memset(block->bytes + block->used - size, 0, size);
 }
 
 char *arena_copy(Arena *arena, const char *bytes, size_t length) {
