@@ -50,43 +50,7 @@ def check(nnl, model, path, *trials, shapes=()):
 
 # ---- Functions: each line is exported with every size of x: [batch, 4, rows, columns] free
 
-FUNCTIONS = """
-x + 1, 2 - x, x * x, x / rows, x // 0.7, x % -0.7, abs(x) ** 0.5, max(x, 0), min(x, x[0]), -x
-n // -3, n % -3, n / 2, n & 5, n | 2, n ^ n[0], ~n, ~(x > 0) & (x < 1) | (n == 2), n.cast(u8) * 99
-clamp(x, -1, 0.5), clamp(x, max = x[0]), atan2(x, x[0]), sign(x), square(x), reciprocal(x)
-sqrt(p), rsqrt(p), log(p), log2(p), log10(p), log1p(p / 99), expm1(x / 99), expm1(x), exp(x)
-floor(x), ceil(x), round(x), trunc(x), round(n), sin(x), cos(x), tan(tanh(x)), erf(x), erfc(x)
-asin(tanh(x)), acos(tanh(x)), atan(x), sinh(x), cosh(x), asinh(x), acosh(p + 1), atanh(sin(x) / 2)
-x != x[0], x <= 0, n >= 0.5, isnan(log(x)), isinf(1 / n), isfinite(1 / n), logical_not(n)
-logical_and(n, x), logical_or(n, n[0]), logical_xor(n, x > 0), x.masked_fill(n > 0, -inf)
-x.sum(), x.mean(axis = [0, -1]), x.prod(axis = 1), x.max(axis = 2, keepdims = true), x.min()
-(x > 2).any(axis = 1), n.all(axis = -1), (x > 0).sum(), x.var(axis = [2, 3]), x.std(axis = 1)
-x.norm(), x.norm(1, axis = 1), x.norm(3, axis = 2), x.norm(inf), logsumexp(x), cumsum(x, 2)
-argmax(x), argmin(x, axis = 2), sort(x), argsort(x, 2, true), topk(x, 2, 1), topk(x, rows - 1, 2)
-zeros([rows, 2]), ones_like(n), full([batch * rows], columns), eye(rows, columns), tensor(x.shape)
-arange(rows), arange(1, 2 * rows, 3), arange(0.5, rows), linspace(0, 1, rows), x / sqrt(columns)
-x.reshape([rows * batch, columns, 4]), x.flatten(2), x[:, :1].squeeze(1), x.unsqueeze(-2), x.T
-x.mT, x.permute([2, 0, 3, 1]), x[:, :1].expand([2, -1, 3, -1, -1]), flip(x, [1, 3]), tril(x, 1)
-triu(x, rows - columns), x.unfold(2, 2, 2), stack([x, n], -1), x.split([1, 3], 1), x.chunk(2, 2)
-pad(x, [1, 2, 0, rows % 2], value = 3), pad(x, [1, 1], "reflect"), pad(x, [1, 0], "replicate")
-pad(x, [0, 1], "circular"), pad(x, [0, -rows % 8, -1, 0]), roll(x, [1, -rows], [2, 3]), roll(x, 3)
-x.repeat([2, 1, 1, 1, batch]), x.repeat_interleave(2, 2), x.repeat_interleave(rows)
-x[-1, ..., none, 1:], x[:, ::-1, rows // 2:, :columns - 1:2], x[..., :min(rows, 4), -1]
-x[:, [3, 0]], x[:, [[3], [0]], [0, -1]], x[[0], :, [1, 0]], x[:, :, 1..rows], x[0, 1, rows - 1]
-set(x, fn(y) { y[:, 1:3, ::2] = x[:, :1, ::2]; return y }), set(x, fn(y) { y[n > 0] = 7; return y })
-gather(x, 1, n % 4), scatter(x, 1, n[:, :1] % 4, p), scatter_add(x, 1, n % 4, 2), one_hot(n % 3, 3)
-index_select(x, 1, [2, 2]), index_add(x, 1, [2, 2], x[:, :2]), embedding(n % 4, x[0, :, 0])
-x @ x.mT, outer(x[0, 0, 0], x[0, 1, 0]), linear(x, x[0, 0], x[0, 0, :, 0]), rfft(x)
-einsum("bcij,bckj->bik", x, x), layer_norm(x), layer_norm(x, p[0, 0], x[0, 1]), rms_norm(x, p[0, 0])
-batch_norm(x), batch_norm(x, c, exp(c), -c, c), batch_norm(x, c, exp(c)), group_norm(x, 2, c, c)
-attention(x, x[:, :2], p[:, 2:], causal = true), attention(x, x, p, n[..., :1] > n[..., :1].mT)
-attention(x, x[:, :, 1:], x[:, :, 1:], causal = true, scale = 2), attention(x, x, x, x @ x.mT)
-adaptive_avg_pool2d(x, [2, 3]), adaptive_max_pool2d(x, [3, 2]), adaptive_avg_pool2d(x, 1)
-max_pool2d(x, 2, ceil_mode = true, padding = 1), avg_pool2d(x[0], 3, 2, 1, ceil_mode = true)
-interpolate(x, scale_factor = 2), interpolate(x, [7, 2 * rows], mode = "bilinear")
-interpolate(x, scale_factor = 1.5, mode = "bicubic", align_corners = true)
-interpolate(x, scale_factor = 3, mode = "nearest-exact"), grid_sample(x, x[..., :2], "bicubic")
-""".strip().splitlines()
+FUNCTIONS = (ROOT / "tests/cli/onnx_functions.txt").read_text().splitlines()
 
 
 @pytest.mark.parametrize("line", FUNCTIONS)
