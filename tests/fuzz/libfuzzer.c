@@ -10,6 +10,12 @@ size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t room, unsigne
 size_t LLVMFuzzerMutate(uint8_t *bytes, size_t size, size_t room);
 // NOLINTEND(readability-identifier-naming)
 
+// When libsndfile refuses the header of a Vorbis stream it loses a block, and gives us no handle.
+const char *known_leaks(void) __asm__("__lsan_default_suppressions");
+__attribute__((visibility("default"))) const char *known_leaks(void) {
+    return "leak:vorbis_info_init";
+}
+
 static const Target *target;
 
 int LLVMFuzzerInitialize(const int *count, char ***words) {
