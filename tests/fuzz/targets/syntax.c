@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "lang/syntax/layout.h"
+#include "lang/syntax/lexer.h"
 #include "lang/syntax/parse.h"
 #include "tests/fuzz/target.h"
 
@@ -26,11 +27,23 @@ static void check_layout(const Source *source, const Text *once, Error *err) {
     text_free(&twice);
 }
 
+// `x = 1,` is a whole statement, and yet a further line would go on with it.
+static bool ends_in_comma(const Source *source, Error *err) {
+    Lexer lexer;
+    Token token;
+    int last = TOKEN_END;
+    require(lexer_start(&lexer, source, err));
+    while (lexer_next(&lexer, &token) && token.kind != TOKEN_END)
+        if (token.kind != TOKEN_COMMENT) last = token.kind;
+    return last == TOKEN_COMMA;
+}
+
 static bool run(const char *bytes, size_t size, Error *err) {
     Source source = {.name = "input", .text = bytes, .length = size};
     Arena arena = {0};
     Ast *statements = NULL;
-    if (parse_typed(&source, &arena, &statements, err)) require(!is_incomplete(bytes));
+    if (parse_typed(&source, &arena, &statements, err))
+        require(is_incomplete(bytes) == ends_in_comma(&source, err));
     arena_free(&arena);
 
     Text once = {0};
