@@ -229,9 +229,11 @@ static bool load_script(Model *model, const char *path) {
     bool is_new = weights && model->options.makes_weights && access(weights, F_OK) != 0 &&
                   !is_model_file(weights);
     const char *step = weights ? "opening --db" : "opening a script with no --db";
-    return cluster_tell(model->options.cluster, step, &is_new, sizeof is_new, model->err) &&
-           sources_open_script(&model->sources, path, model->err) &&
-           (!weights || is_new || open_store(model, weights)) && run_entry(model) &&
+    if (!cluster_tell(model->options.cluster, step, &is_new, sizeof is_new, model->err) ||
+        !sources_open_script(&model->sources, path, model->err))
+        return false;
+    if (!weights) return run_entry(model);
+    return (is_new || open_store(model, weights)) && run_entry(model) &&
            (!is_new || model->options.mode != MODE_RUN || make_file(model, weights));
 }
 

@@ -182,6 +182,7 @@ static void mix(Step step) {
 }
 
 void EXPORTED(attend_shared)(const SharedKeys *all) {
+    if (all->queries == 0) return;
     float *states = all->parts + all->part_floats - 2;
     memset(all->parts, 0, all->queries * all->part_floats * sizeof(float));
     for (size_t i = 0; i < all->queries; i++) states[i * all->part_floats] = -INFINITY;

@@ -53,7 +53,7 @@ static MapEntry *find_entry(const Map *map, Key key) {
 
 // Moves the live entries to new arrays, which are at most half full.
 static bool repack(Map *map) {
-    Map packed = {.object = map->object, .count = map->count, .capacity = 4};
+    Map packed = {.capacity = 4};
     while (packed.capacity < 2 * map->count) packed.capacity *= 2;
     packed.entries = calloc(packed.capacity, sizeof *packed.entries);
     packed.buckets = calloc(2 * packed.capacity, sizeof *packed.buckets);
@@ -69,7 +69,10 @@ static bool repack(Map *map) {
     }
     free(map->entries);
     free(map->buckets);
-    *map = packed;
+    map->entries = packed.entries;
+    map->buckets = packed.buckets;
+    map->capacity = packed.capacity;
+    map->used = packed.used;
     return true;
 }
 

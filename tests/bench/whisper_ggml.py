@@ -10,8 +10,12 @@ from transformers import WhisperFeatureExtractor
 from transformers.convert_slow_tokenizer import bytes_to_unicode
 
 MAGIC, F16 = 0x67676D6C, 1
-SIZES = """vocab_size max_source_positions d_model encoder_attention_heads encoder_layers
-max_target_positions d_model decoder_attention_heads decoder_layers num_mel_bins""".split()
+SIZES = [
+    "vocab_size",
+    *("max_source_positions", "d_model", "encoder_attention_heads", "encoder_layers"),
+    *("max_target_positions", "d_model", "decoder_attention_heads", "decoder_layers"),
+    "num_mel_bins",
+]
 RENAMES = {
     r"^model\.": "",
     r"embed_positions\.weight": "positional_embedding",

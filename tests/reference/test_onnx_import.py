@@ -74,7 +74,7 @@ def test_quantized_minilm(nnl):
 @pytest.mark.parametrize("per_channel", [False, True])
 @pytest.mark.parametrize("kind", [np.int8, np.uint8])
 def test_dynamic_product_is_exact(nnl, kind, per_channel):
-    """Against ONNX's own evaluator, as ONNX Runtime's sums can saturate. It is exported again too."""
+    """Against ONNX's own evaluator, as ONNX Runtime's sums can saturate. Export too."""
     random, limits = np.random.default_rng(0), np.iinfo(kind)
     columns = (70,) if per_channel else ()
     weights = {

@@ -21,6 +21,7 @@ static const char script[] =
 
 #define PREDICTION "2.75 2.8 2.8 [2.75] [0.5] II"
 
+// NOLINTNEXTLINE(cert-env33-c): the commands are this file's own
 static void run(const char *command) { ck_assert_msg(system(command) == 0, "%s", command); }
 
 // localedef warns of the categories that are left out, and so fails, but writes the others.

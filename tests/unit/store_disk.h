@@ -190,7 +190,7 @@ static inline int disk_delete(sqlite3_vfs *vfs, const char *path, int syncs_fold
 }
 
 // A new file is synced outside SQLite, so this takes the place of the C library's.
-int fsync(int descriptor) {
+int fsync(int descriptor) { // NOLINT(readability-inconsistent-declaration-parameter-name)
     char path[32];
     struct stat info;
     snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);

@@ -139,11 +139,11 @@ END_TEST
 
 // It writes more than SQLite's cache holds, so the file itself changes, and then runs on.
 static pid_t start_endless_edit(void) {
-    pid_t child = start(NNL("sql", MODEL,
-                            "UPDATE weights SET value = 9 WHERE path = 'up.weight' AND i = 0;"
-                            "PRAGMA cache_size = 1; CREATE TABLE big AS SELECT zeroblob(1000000);"
-                            "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) "
-                            "SELECT count(*) FROM n"));
+    static char edit[] = "UPDATE weights SET value = 9 WHERE path = 'up.weight' AND i = 0;"
+                         "PRAGMA cache_size = 1; CREATE TABLE big AS SELECT zeroblob(1000000);"
+                         "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) "
+                         "SELECT count(*) FROM n";
+    pid_t child = start(NNL("sql", MODEL, edit));
     for (int64_t size = file_size(MODEL); file_size(MODEL) == size;) {
         ck_assert(is_running(child));
         pause_for(1e-3);
