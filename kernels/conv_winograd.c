@@ -86,7 +86,7 @@ static void multiply_point(const Plan *plan, size_t point, size_t tiles, size_t 
     plan->kernels->matmul->multiply_indexed(
         &(Indexed){.m = tiles,
                    .k = plan->in,
-                   .n = smaller(round_up(columns, LINE_FLOATS), plan->columns),
+                   .n = round_up(columns, smaller(LINE_FLOATS, plan->width)), // whole vectors
                    .a = inputs->data + point * inputs->point,
                    .a_rows = plan->input_rows,
                    .panels = plan->source + column / plan->width * panel + point * apart,

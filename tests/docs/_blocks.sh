@@ -78,7 +78,8 @@ run_page() {
         if [[ $block == *.python ]] || needs_hub "$1" "$block"; then kind=online; fi
         [[ $kind == "$2" ]] || continue
         begin "$1: $(head -n 1 "$block")"
-        if [[ $(ldd "$BUILD/nnl") == *libasan* ]] && grep -q 'nnl_run\|libnnl' "$block"; then
+        if [[ $(ldd "$BUILD/nnl") == *libasan* ]] &&
+            { [[ $block == *.sql ]] || grep -q 'nnl_run\|libnnl' "$block"; }; then
             skip "other programs are not built with the sanitizer"
         else
             "run_${block##*.}" "$block"
