@@ -9,9 +9,11 @@ TIDIED := $(patsubst %.c,$B/%.tidy,$(filter-out $(SIMD),$(filter %.c,$(C_FILES))
 LINTS := lint-format lint-includes lint-shell lint-python lint-compile lint-nnl lint-tidy
 RUFF := .ci/with-python lint ruff
 
+# A build that makes errors of warnings already need not be made again.
 lint:
 	@.ci/packages install build test lint mpi
-	@$(MAKE) --keep-going B=$B/lint CFLAGS='$(CFLAGS) -Werror' $(LINTS)
+	@$(MAKE) --keep-going B=$(if $(filter -Werror,$(CFLAGS)),$B,$B/lint) \
+	    CFLAGS='$(CFLAGS) -Werror' $(LINTS)
 	@echo "lint found nothing"
 
 lint-format: ; @clang-format --dry-run -Werror $(C_FILES)
