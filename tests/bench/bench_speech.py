@@ -76,15 +76,20 @@ def record(inputs, seconds):
 
 
 def rows(work, truth, contestants, figures):
-    """Checks the transcripts. The target is for faster-whisper at its fastest."""
-    for name, contestant in contestants.items():
-        errors = speech.word_errors(contestant.output, truth)
-        assert errors < 0.15 * len(speech.words(truth)), f"{name} heard: {contestant.output}"
+    """Checks nnl's transcript. A peer that leaves out words only gains time by it, so its errors
+    are reported. The target is for faster-whisper at its fastest."""
+    errors = {
+        name: 100 * speech.word_errors(contestant.output, truth) / len(speech.words(truth))
+        for name, contestant in contestants.items()
+    }
+    assert errors["nnl"] < 15, f"nnl heard: {contestants['nnl'].output}"
     time = {name: each["median_ms"] / 1000 for name, each in zip(contestants, figures, strict=True)}
     our_time = time.pop("nnl")
     rival = min(time.keys() - {"whisper.cpp"}, key=time.get)
     for name, theirs in time.items():
         yield Row(work, our_time, name, theirs, "s", at_most=1 / 1.5 if name == rival else None)
+        if errors[name] > 0:
+            yield Row("  its word errors", errors["nnl"], name, errors[name], "%")
 
 
 def short_file(inputs):

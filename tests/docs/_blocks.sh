@@ -18,7 +18,7 @@ check_comment() {
 }
 
 run_sh() {
-    local line
+    local line status
     if grep -q lib.sh "$1"; then
         mkdir example
         SCRATCH=$PWD/example RESULTS=$PWD/example/results succeeds bash "$1"
@@ -29,7 +29,8 @@ run_sh() {
     while IFS= read -u 3 line; do
         if cannot_run "$line"; then continue; fi
         provide "$line"
-        succeeds bash -o pipefail -c "$line"
+        if [[ $line == 'nnl diff '* ]]; then status=1; else status=0; fi # it finds differences
+        fails "$status" bash -o pipefail -c "$line"
         check_comment "$line"
     done 3<"$1"
 }
