@@ -79,8 +79,7 @@ static void clear_pixels(const Plan *plan, size_t channel, size_t count, ptrdiff
         memset(plan->dx + *cleared + channel, 0, count * sizeof(float));
 }
 
-// Whether each input is under exactly one window.
-static bool tiles_input(const Pooling *pooling) {
+bool pooling_tiles(const Pooling *pooling) {
     for (const Window *w = pooling->axes; w != pooling->axes + WINDOW_AXES; w++) {
         bool abut = w->kernel == w->stride && w->dilation == 1 &&
                     w->out * w->stride >= w->pad_begin + w->in;
@@ -94,7 +93,7 @@ static void spread_image(const Plan *plan, size_t image, size_t channel) {
     const Slider *slider = &plan->slider;
     bool is_max = plan->pooling->kind == POOLING_MAX;
     Slide slide = {.channels = smaller(plan->channels, plan->pooling->channels - channel),
-                   .sets = tiles_input(plan->pooling)};
+                   .sets = pooling_tiles(plan->pooling)};
     ptrdiff_t cleared = strided(image, slider->x.image), end = cleared + slider->x.image;
     if (slide.sets) cleared = end;
     for (size_t run = image * slider->runs; run < (image + 1) * slider->runs; run++) {

@@ -23,9 +23,11 @@ Taps pooling_taps(const Pooling *pooling, int axis, size_t output);
 
 bool cpu_pooling(const Cpu *cpu, const Pooling *pooling, float *y, const float *x);
 
+bool pooling_tiles(const Pooling *pooling); // whether each input is under exactly one window
+
 // The gradient of x. Only a maximum needs x itself, and of equal inputs it takes the first.
 // If there is a `gate`, laid out as x is, the gradient is 0 where that is at most 0, as after a
-// ReLU.
+// ReLU. If the windows tile the input, dx may be the gate, and x too.
 bool cpu_pooling_backward(const Cpu *cpu, const Pooling *pooling, float *dx, const float *dy,
                           const float *x, const float *gate);
 

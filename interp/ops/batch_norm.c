@@ -47,7 +47,8 @@ static bool blend(Job *job, bool has_dy) {
     if (!factors.x || !factors.one || (has_dy && !factors.dy) ||
         !find_channels(job, has_dy ? job_input(job, DY) : NULL, &from))
         return false;
-    if (!job_reuse_image(job, job->node->inputs[has_dy ? (int)DY : X]) && !job_allocate_image(job))
+    if (!job_reuse_image(job, job->node->inputs[has_dy ? (int)DY : X], 1) &&
+        !job_allocate_image(job))
         return false;
     cpu_channel_blend(job->cpu, &from, &factors, (float *)job->out->data);
     return true;

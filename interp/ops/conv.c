@@ -120,7 +120,7 @@ static bool find_epilogue(Job *job, Epilogue *epilogue) {
 
 static float *allocate_result(Job *job, const Epilogue *epilogue) {
     bool reuses = epilogue->residual && !epilogue_adds_last(epilogue) &&
-                  job_reuse_image(job, job->tail.residual);
+                  job_reuse_image(job, job->tail.residual, 1);
     return reuses ? (float *)job->out->data : job_allocate_image(job);
 }
 

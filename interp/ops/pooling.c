@@ -136,6 +136,15 @@ static size_t backward_inputs(const PoolParams *params) {
     return params->kind == POOLING_MAX ? 2 : 1;
 }
 
+// The gate is as large as dx, and as a rule nothing needs it afterwards.
+static float *allocate_over_gate(Job *job, const Pooling *pooling, size_t place) {
+    Node *const *inputs = job->node->inputs;
+    bool reuses =
+        pooling_tiles(pooling) &&
+        job_reuse_image(job, inputs[place], 1 + (place > 1 && inputs[1] == inputs[place]));
+    return reuses ? (float *)job->out->data : job_allocate_image(job);
+}
+
 // The inputs are dy, for a maximum x, and then perhaps a gate.
 static bool backward_run(Job *job) {
     Pooling pooling = pooling_of(job->params, &job->out->shape, &job_input(job, 0)->shape);
@@ -145,7 +154,8 @@ static bool backward_run(Job *job) {
     size_t last = backward_inputs(job->params);
     bool has_gate = job->node->input_count > last;
     const float *gate = has_gate ? job_image(job, job_input(job, last)) : NULL;
-    float *dx = dy && x && (gate || !has_gate) ? job_allocate_image(job) : NULL;
+    if (!dy || !x || (has_gate && !gate)) return false;
+    float *dx = has_gate ? allocate_over_gate(job, &pooling, last) : job_allocate_image(job);
     return dx &&
            (cpu_pooling_backward(job->cpu, &pooling, dx, dy, x, gate) || fail_memory(job->err));
 }

@@ -135,10 +135,10 @@ float *job_allocate_image(Job *job) {
     return (float *)job->out->data;
 }
 
-bool job_reuse_image(Job *job, const Node *input) {
+bool job_reuse_image(Job *job, const Node *input, int uses) {
     if (!tensor_is_channels_last(&input->value)) return false;
     job->order = tensor_order(&input->value);
-    if (!job_reuse_in_order(job, input, 1)) return false;
+    if (!job_reuse_in_order(job, input, uses)) return false;
     tensor_set_channels_last(job->out);
     return true;
 }

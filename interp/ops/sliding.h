@@ -43,4 +43,4 @@ bool tensor_is_channels_last(const Tensor *tensor);
 
 const float *job_image(Job *job, const Tensor *tensor); // as job_elements(), with channels last
 float *job_allocate_image(Job *job);                    // as job_allocate(), likewise
-bool job_reuse_image(Job *job, const Node *input);      // as job_reuse(), for one use
+bool job_reuse_image(Job *job, const Node *input, int uses); // as job_reuse()
