@@ -12,7 +12,7 @@ static int next_count(size_t left) { return left < MAX_COUNT ? (int)left : MAX_C
 
 // MPI's own waits spin. This one does so only for as long as ranks differ within a training step.
 static bool meet(const void *own, void *all, size_t size, double patience) {
-    static const double spin_seconds = 0.002;
+    static const double spin_seconds = 0.02;
     static const struct timespec nap = {.tv_nsec = 100000};
     MPI_Request request;
     MPI_Iallgather(own, (int)size, MPI_BYTE, all, (int)size, MPI_BYTE, MPI_COMM_WORLD, &request);
