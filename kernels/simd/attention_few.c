@@ -83,7 +83,8 @@ INLINE void score_tile(size_t rows, Step *step, size_t row, size_t key) {
 // Fetches the values, or if the keys serve as those too, half of the next step's.
 static void score(Step step) {
     const SharedKeys *all = step.all;
-    size_t m = all->queries, rows = even_block(m, SCORE_ROWS, 1), size = STEP_KEYS * all->depth;
+    size_t m = all->queries, rows = even_block(larger(m, 1), SCORE_ROWS, 1);
+    size_t size = STEP_KEYS * all->depth;
     size_t turns = divide_up(m, rows) * (STEP_KEYS / SCORE_KEYS) * (all->depth / LANES);
     if (step.k == step.v)
         plan_fetch(&step, step.k, size, size / 2, turns);
@@ -166,7 +167,8 @@ INLINE void mix_rows(size_t rows, Step *step, size_t row, size_t column) {
 // Fetches what `score` has left of the next step's keys.
 static void mix(Step step) {
     const SharedKeys *all = step.all;
-    size_t m = all->queries, rows = even_block(m, TILE_ROWS, 1), size = STEP_KEYS * all->depth;
+    size_t m = all->queries, rows = even_block(larger(m, 1), TILE_ROWS, 1);
+    size_t size = STEP_KEYS * all->depth;
     size_t turns = divide_up(m, rows) * divide_up(all->value_depth, PANEL_WIDTH) * STEP_KEYS;
     size_t done = step.k == step.v ? size / 2 : 0;
     plan_fetch(&step, step.k, size + done, size - done, turns);
@@ -182,7 +184,6 @@ static void mix(Step step) {
 }
 
 void EXPORTED(attend_shared)(const SharedKeys *all) {
-    if (all->queries == 0) return;
     float *states = all->parts + all->part_floats - 2;
     memset(all->parts, 0, all->queries * all->part_floats * sizeof(float));
     for (size_t i = 0; i < all->queries; i++) states[i * all->part_floats] = -INFINITY;
